@@ -1,0 +1,25 @@
+# Dependencies and the kinds of target that several folders build.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+find_package(fmt REQUIRED)
+
+# dapple_internal_library(NAME SOURCE...)
+# Code that is linked into a provider. Its includes are spelled from the project's root.
+function(dapple_internal_library name)
+    add_library(${name} STATIC ${ARGN})
+    target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+    set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden
+                                             VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+# dapple_provider(NAME SOURCE...)
+# A library that a registry loads. It is never unloaded, because stale handles point into it.
+function(dapple_provider name)
+    set(exports ${PROJECT_SOURCE_DIR}/udapl/provider.map)
+    add_library(${name} SHARED ${ARGN})
+    set_target_properties(${name} PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports})
+    target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports})
+    install(TARGETS ${name} LIBRARY NAMELINK_SKIP)
+endfunction()
