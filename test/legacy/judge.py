@@ -1,0 +1,101 @@
+"""Runs a case between two sides, and finds what is wrong with the outcome."""
+
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from legacy.cases import Case, Run
+from legacy.process import Outcome, Process
+
+ERROR = re.compile(r"\berr\b|error|fail|unexpected|warn|wrong|cannot|couldn't|mismatch|!=", re.I)
+CONNECTED = re.compile(r"dapple: info: connected to \S+ over (\w+)")
+# Information is no error, nor is the notice of a fallback, which the path check covers.
+ROUTINE = re.compile(r"dapple: info: |dapple: warn.* software transport")
+
+
+def debian_libraries() -> Path:
+    return next(Path("/usr/lib").glob("*/libdaplofa.so.2")).parent
+
+
+@dataclass(frozen=True)
+class Side:
+    """Where a program runs, and on what."""
+
+    build: Path
+    conf: Path
+    adapter: str
+    address: str
+    path: str | None  # the path that connections must report; OFA's provider reports none
+    ofa_registry: bool = False
+    settings: Mapping[str, str] = field(default_factory=dict)  # environment variables
+    start: Callable[..., Process] = Process
+    seconds: float = 60
+
+    @property
+    def libraries(self) -> set[Path]:
+        """The registry and the provider that a program must load, and it must load no other."""
+        entries = (shlex.split(line, comments=True) for line in self.conf.read_text().splitlines()
+                   if line.startswith(f"{self.adapter} "))
+        provider = debian_libraries() / next(entries)[4]
+        return {(self._registry_folder / "libdat2.so.2").resolve(), provider.resolve()}
+
+    def launch(self, run: Run, server_address: str) -> Process:
+        environment = {"PATH": f"{self.build}/bin:{os.environ['PATH']}",
+                       "LD_LIBRARY_PATH": str(self._registry_folder),
+                       "DAT_OVERRIDE": str(self.conf), "DAPPLE_LOG": "info", **self.settings}
+        command = run.command.format(ia=self.adapter, address=server_address)
+        return self.start(command.split(), environment, self.seconds)
+
+    @property
+    def _registry_folder(self) -> Path:
+        return debian_libraries() if self.ofa_registry else self.build / "lib"
+
+
+def faults(case: Case, run: Run, side: Side, outcome: Outcome) -> Iterator[str]:
+    if outcome.status is None:
+        yield "it did not finish"
+    elif outcome.status != 0:
+        yield f"its exit status is {outcome.status}"
+    if outcome.libraries != side.libraries:
+        yield (f"it loaded {sorted(map(str, outcome.libraries))}, "
+               f"not {sorted(map(str, side.libraries))}")
+    for pattern, times in Counter(run.expect).items():
+        if (found := len(re.findall(pattern, outcome.output))) < times:
+            yield f"it printed /{pattern}/ {found} times, not {times}"
+    for line in dict.fromkeys(filter(ERROR.search, outcome.output.splitlines())):
+        if not ROUTINE.search(line) and not (case.harmless and re.search(case.harmless, line)):
+            yield f"it printed an error: {line.strip()}"
+    paths = Counter(CONNECTED.findall(outcome.output))
+    if side.path and (paths.keys() - {side.path} or paths[side.path] < case.connections):
+        yield f"its connections are {dict(paths)}, not at least {case.connections} over {side.path}"
+
+
+def report(case: Case, run: Run, side: Side, outcome: Outcome) -> tuple[list[str], str]:
+    """The faults, and the end of the output to show beside them."""
+    title = f"{'server' if run is case.server else 'client'} on {side.adapter}"
+    found = [f"{title}: {fault}" for fault in faults(case, run, side, outcome)][:12]
+    lines = [line for line in outcome.output.splitlines() if line.strip()]
+    return found, "\n    ".join([f"--- {title}: {run.command}", *lines[-30:]])
+
+
+def check(case: Case, server: Side, client: Side) -> str | None:
+    """Runs the case once. Returns an account of its failure, or None if it passed."""
+    reports = []
+    serving = case.server and server.launch(case.server, server.address)
+    sound = not serving or ((not case.announces or serving.hold_announcement(client.adapter))
+                            and serving.wait_for(case.ready))
+    for run in case.clients:
+        if sound:
+            reports.append(report(case, run, client, client.launch(run, server.address).finish()))
+            sound = not reports[-1][0]
+    if serving:
+        reports.append(report(case, case.server, server, serving.finish(None if sound else 2)))
+    found = [fault for some, _ in reports for fault in some]
+    if sound and not found:
+        return None
+    return "\n".join([*(found or ["the server never became ready"]),
+                      *(output for _, output in reports)])
