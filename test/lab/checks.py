@@ -1,0 +1,107 @@
+"""Every check of the lab, by name."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+from lab import conformance, ctest
+from lab.sides import DEVICES, Lab, peer, share
+from lab.verdicts import Check, Checks, lacks
+from legacy.cases import CASES, Case
+from legacy.judge import Side, check
+
+TWO_TOOLS = ("dtest", "dapltest-mixed")
+SMOKE = [f"programs.*.{name}" for name in (*TWO_TOOLS, "socket-example")]
+
+
+def both(case: Case, side: Side) -> Check:
+    return partial(check, case, side, side)
+
+
+def programs(lab: Lab) -> Checks:
+    """The whole table of Debian's programs, on the verbs provider."""
+    for device, (name, case) in product(DEVICES, CASES.items()):
+        run = both(case, lab.dapple(device))
+        if device == "siw" and case.needs_ib:
+            run = partial(lacks, "siw has no immediate data or atomics")
+        if name != "dtest-defaults":  # gigabytes, too many to emulate; dtest-large stands in
+            yield f"programs.{device}.{name}", run
+
+
+def with_siw(lab: Lab, case: Case, server: str, mpa: str, crc: str) -> str | None:
+    """Sets both ends to one kind of start-up, and reads from the wire that it was used."""
+    revision, peer_to_peer = 1 if mpa == "1" else 2, mpa == "p2p"
+    parameters = {Path("/sys/module/siw/parameters", name): value for name, value in (
+        ("mpa_version", revision), ("peer_to_peer", peer_to_peer),
+        ("mpa_crc_required", crc == "siw"))}
+    defaults = {file: file.read_text() for file in parameters}
+    host = lab.host(settings={"DAPPLE_MPA": mpa, "DAPPLE_CRC": "on" if crc == "dapple" else "off"})
+    sides = (host, lab.ofa("siw")) if server == "dapple" else (lab.ofa("siw"), host)
+    with (share() / "link.pcap").open("rb") as capture:
+        capture.seek(0, 2)
+        try:
+            for file, value in parameters.items():
+                file.write_text(str(int(value)))
+            failure = check(case, *sides)
+        finally:
+            for file, text in defaults.items():
+                file.write_text(text)
+        replies = re.findall(rb"MPA ID Rep Frame(.)(.)..(.)", capture.read(), re.DOTALL)
+    seen = {(ord(rev), bool(ord(flags) & 0x40), bool(ord(flags) & 0x10 and ord(first) & 0x80))
+            for flags, rev, first in replies}
+    wanted = {(revision, crc != "none", peer_to_peer)}
+    if not failure and seen != wanted:
+        return f"the replies had (revision, CRC, peer-to-peer) {seen}, not {wanted}"
+    return failure
+
+
+def iwarp(lab: Lab) -> Checks:
+    """The socket provider on the host, and OFA's stack on siw. `crc-X` says who asks for CRCs."""
+    for server, mpa, crc, name in product(("dapple", "ofa"), ("1", "2", "p2p"),
+                                          ("none", "dapple", "siw"), TWO_TOOLS):
+        yield (f"iwarp.{server}-serves.mpa-{mpa}.crc-{crc}.{name}",
+               partial(with_siw, lab, CASES[name], server, mpa, crc))
+
+
+def ofa_peer(lab: Lab) -> Checks:
+    """The verbs provider on one side, and OFA's stack on the other."""
+    cases = {name: CASES[name] for name in TWO_TOOLS} | {"reject": peer("reject")}
+    for device, (name, case) in product(DEVICES, cases.items()):
+        ours, theirs = lab.dapple(device), lab.ofa(device)
+        yield f"ofa-peer.{device}.ofa-serves.{name}", partial(check, case, theirs, ours)
+        if (device, name) != ("siw", "reject"):  # OFA's client loses all reject data on siw
+            yield f"ofa-peer.{device}.dapple-serves.{name}", partial(check, case, ours, theirs)
+
+
+def ofa_provider(lab: Lab) -> Checks:
+    """OFA's providers under Dapple's registry."""
+    cases = {name: CASES[name] for name in TWO_TOOLS}
+    cases["local-scope"] = peer("transfer", "lab-peer-local")
+    for device, (name, case) in product(DEVICES, cases.items()):
+        yield f"ofa-provider.{device}.{name}", both(case, lab.ofa_provider(device))
+    yield "ofa-provider.rxe.dtestx", both(CASES["dtestx"], lab.ofa_provider("rxe"))
+
+
+def ofa_registry(lab: Lab) -> Checks:
+    """Dapple's providers under OFA's registry."""
+    sides = [lab.dapple("siw"), lab.dapple("rxe"), lab.software("siw")]
+    for side, name in product(sides, (*TWO_TOOLS, "socket-example")):
+        yield (f"ofa-registry.{side.adapter}.{name}",
+               both(CASES[name], replace(side, ofa_registry=True)))
+
+
+def conversion(lab: Lab) -> Checks:
+    """A converted socket stays in software when only one side has a device."""
+    for device in DEVICES:
+        verbs, software = replace(lab.dapple(device), path="tcp"), lab.software(device)
+        run = partial(check, CASES["socket-example"])
+        yield f"conversion.{device}.verbs-serves", partial(run, verbs, software)
+        yield f"conversion.{device}.socket-serves", partial(run, software, verbs)
+
+
+def guest_checks(lab: Lab) -> dict[str, Check]:
+    groups = (programs, conversion, ofa_peer, ofa_provider, ofa_registry, iwarp, ctest.checks,
+              conformance.checks)
+    return {name: run for group in groups for name, run in group(lab)}

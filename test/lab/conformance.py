@@ -1,0 +1,2 @@
+def checks(lab):
+    return []

@@ -1,0 +1,18 @@
+"""Runs the named checks, in the guest. Leaves a line for each in the shared folder.
+
+usage: python3 -m lab.guest BUILD CHECK...
+"""
+
+import sys
+from pathlib import Path
+
+from lab.checks import guest_checks
+from lab.sides import Lab, share
+from lab.verdicts import verdict
+
+if __name__ == "__main__":
+    checks = guest_checks(Lab(Path(sys.argv[1])))
+    for check_name in sys.argv[2:]:
+        result = verdict(check_name, checks[check_name])
+        with (share() / "results").open("a") as results:
+            print(result, file=results)
