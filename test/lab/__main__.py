@@ -2,6 +2,7 @@
 
 usage: ./dev lab [PATTERN...]   runs the checks that match, or all but `compare`
        ./dev lab smoke          runs a few programs on each device
+       ./dev lab compare        tabulates the conformance suite for Dapple and for OFA's stack
        ./dev lab --list         names the checks
        ./dev lab -- COMMAND...  runs a command in the guest, with the lab's dat.conf
 
@@ -10,21 +11,22 @@ A pattern is a shell wildcard, or the start of a name up to a dot.
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
-from lab import ctest
+from lab import conformance, ctest
 from lab.checks import SMOKE, guest_checks
 from lab.sides import Lab
 from lab.verdicts import by_status, lacks, verdict
 
 TEST = Path(__file__).resolve().parent.parent
 VM = str(TEST / "lab/rdma-vm")
+SETS = {"smoke": SMOKE, "compare": ["conformance", "compare"]}
 SECONDS = 3600  # for a boot; each program has its own, much shorter limit
 
 
@@ -38,17 +40,19 @@ def needs_link(name: str) -> bool:
 
 def boot(lab: Lab, names: list[str]) -> list[str]:
     """Returns a word for each check that the guest lived to finish."""
-    with tempfile.TemporaryDirectory(prefix="dapple-lab-") as share:
-        results = Path(share, "results")
-        results.touch()
-        link = ["-H", f"exec {shlex.join(python('lab.host'))}", "-p", f"{share}/link.pcap"]
-        subprocess.run([VM, "-t", str(SECONDS), "-m", "4096", "-s", share,
-                        *(link if any(map(needs_link, names)) else []),
-                        "--", *python("lab.guest", str(lab.build), *names)])
-        return results.read_text().split()
+    results = lab.records / "results"
+    results.write_text("")
+    (lab.records / "host-ready").unlink(missing_ok=True)
+    link = ["-H", f"exec {shlex.join(python('lab.host'))}", "-p", f"{lab.records}/link.pcap"]
+    subprocess.run([VM, "-t", str(SECONDS), "-m", "4096", "-s", lab.records,
+                    *(link if any(map(needs_link, names)) else []),
+                    "--", *python("lab.guest", str(lab.build), *names)])
+    return results.read_text().split()
 
 
 def run_checks(lab: Lab, names: list[str]) -> Counter[str]:
+    shutil.rmtree(lab.records, ignore_errors=True)
+    lab.records.mkdir()
     words = Counter()
     decode = [f"{TEST}/support/isolate", *python("lab.decode", str(lab.build))]
     on_host = {"decode": partial(by_status, decode)}
@@ -81,12 +85,14 @@ def main(lab: Lab, arguments: list[str]) -> int | str:
         case []:
             chosen = [name for name in names if not name.startswith("compare.")]
         case _:
-            patterns = SMOKE if arguments == ["smoke"] else arguments
+            patterns = [pattern for word in arguments for pattern in SETS.get(word, [word])]
             chosen = [name for name in names
                       if any(fnmatch(name, p) or fnmatch(name, f"{p}.*") for p in patterns)]
     if not chosen:
         return f"No check matches.\n\n{__doc__}"
     words = run_checks(lab, chosen)
+    if "compare" in arguments:
+        print(conformance.table(lab.records))
     print(f"{words['passed']} passed, {words['failed']} failed, {words['skipped']} skipped")
     return int(words["failed"] > 0)
 

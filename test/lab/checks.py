@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from lab import conformance, ctest
-from lab.sides import DEVICES, Lab, peer, share
+from lab.sides import DEVICES, Lab, peer
 from lab.verdicts import Check, Checks, lacks
 from legacy.cases import CASES, Case
 from legacy.judge import Side, check
@@ -39,7 +39,7 @@ def with_siw(lab: Lab, case: Case, server: str, mpa: str, crc: str) -> str | Non
     defaults = {file: file.read_text() for file in parameters}
     host = lab.host(settings={"DAPPLE_MPA": mpa, "DAPPLE_CRC": "on" if crc == "dapple" else "off"})
     sides = (host, lab.ofa("siw")) if server == "dapple" else (lab.ofa("siw"), host)
-    with (share() / "link.pcap").open("rb") as capture:
+    with (lab.records / "link.pcap").open("rb") as capture:
         capture.seek(0, 2)
         try:
             for file, value in parameters.items():

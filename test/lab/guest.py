@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 from lab.checks import guest_checks
-from lab.sides import Lab, share
+from lab.sides import Lab
 from lab.verdicts import verdict
 
 if __name__ == "__main__":
-    checks = guest_checks(Lab(Path(sys.argv[1])))
+    lab = Lab(Path(sys.argv[1]))
+    checks = guest_checks(lab)
     for check_name in sys.argv[2:]:
         result = verdict(check_name, checks[check_name])
-        with (share() / "results").open("a") as results:
+        with (lab.records / "results").open("a") as results:
             print(result, file=results)

@@ -1,6 +1,5 @@
 """The lab's machines, adapters and software stacks, as sides that a case can run on."""
 
-import os
 import time
 from dataclasses import dataclass
 from multiprocessing.managers import BaseManager
@@ -25,11 +24,6 @@ class Host(BaseManager):
 Host.register("Process", Process)
 
 
-def share() -> Path:
-    """The one folder in which host and guest see each other's writes."""
-    return Path(os.environ["RDMA_VM_SHARE"])
-
-
 @dataclass(frozen=True)
 class Lab:
     build: Path
@@ -37,6 +31,11 @@ class Lab:
     @property
     def conf(self) -> Path:
         return self.build / "test/lab.conf"
+
+    @property
+    def records(self) -> Path:
+        """The one folder that host and guest both write. It keeps the last run's logs."""
+        return self.build / "test/lab-records"
 
     def dapple(self, device: str, **details) -> Side:
         return Side(self.build, self.conf, device, DEVICES[device], "verbs", seconds=SECONDS,
@@ -57,7 +56,7 @@ class Lab:
 
     def host(self, **details) -> Side:
         deadline = time.monotonic() + SECONDS
-        while not (share() / "host-ready").exists() and time.monotonic() < deadline:
+        while not (self.records / "host-ready").exists() and time.monotonic() < deadline:
             time.sleep(0.1)
         host = Host()
         host.connect()

@@ -48,7 +48,7 @@ class Side:
                        "LD_LIBRARY_PATH": str(self._registry_folder),
                        "DAT_OVERRIDE": str(self.conf), "DAPPLE_LOG": "info", **self.settings}
         command = run.command.format(ia=self.adapter, address=server_address)
-        return self.start(command.split(), environment, self.seconds)
+        return self.start(shlex.split(command), environment, self.seconds)
 
     @property
     def _registry_folder(self) -> Path:
