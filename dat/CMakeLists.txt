@@ -1,5 +1,36 @@
 add_library(dat_headers INTERFACE)
+set_target_properties(dat_headers PROPERTIES EXPORT_NAME headers)
 target_include_directories(dat_headers INTERFACE
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+install(TARGETS dat_headers EXPORT DappleTargets)
 install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+
+# dat_library(NAME SOVERSION EXPORTS SOURCE...)
+# It is never unloaded, because providers, which never are, hold pointers into it.
+function(dat_library name soversion exports)
+    set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+    add_library(${name} SHARED ${ARGN})
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${name} PUBLIC dat_headers)
+    target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports})
+    set_target_properties(${name} PROPERTIES SOVERSION ${soversion} LINK_DEPENDS ${exports})
+    install(TARGETS ${name} EXPORT DappleTargets)
+endfunction()
+
+dapple_internal_library(dat_conf registry/conf.cpp)
+target_link_libraries(dat_conf PRIVATE dat_headers fmt::fmt)
+
+dat_library(dat2 2 registry/exports.map
+    registry/adapters.cpp registry/calls.cpp registry/configuration.cpp registry/inspection.cpp
+    registry/library.cpp registry/names.cpp registry/operations.cpp registry/support.cpp
+    registry/trace.cpp)
+target_link_libraries(dat2 PRIVATE dat_conf Boost::headers fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+
+# The registry finds dat.conf relative to itself, so an installation can be moved.
+set(conf_path ${CMAKE_INSTALL_SYSCONFDIR}/dat.conf)
+if(NOT IS_ABSOLUTE ${conf_path})
+    file(RELATIVE_PATH conf_path ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_PREFIX}/${conf_path})
+endif()
+set_source_files_properties(registry/configuration.cpp PROPERTIES
+    COMPILE_DEFINITIONS DAPPLE_CONF_PATH="${conf_path}")

@@ -1,0 +1,259 @@
+#include "dat/registry/adapters.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <list>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "dat/registry/library.hpp"
+#include "dat/registry/support.hpp"
+
+namespace dapple::registry {
+namespace {
+
+/// A provider's table, registered under one name and interface.
+struct Registration {
+    std::string name;
+    Interface interface;
+    const DAT_PROVIDER* provider = nullptr;
+    std::size_t users = 0;  ///< open adapters, and opens and closes in progress
+    bool from_file = false; ///< as opposed to added by the program
+    DAT_PROVIDER_FINI_FUNC fini = nullptr;
+};
+
+// `lifecycle` keeps a provider's initialisation and finalisation apart from opens. It is recursive
+// for providers that are built on other adapters. `tables` guards Tables, is taken second, and is
+// never held while a provider's code runs.
+constinit std::recursive_mutex lifecycle;
+constinit std::mutex tables;
+
+struct Tables {
+    // A provider may give out a closed adapter's address again before we have erased it.
+    using Adapters = std::multimap<DAT_IA_HANDLE, Registration*>;
+
+    std::list<Registration> registrations;
+    Adapters adapters;
+
+    auto find(std::string_view name, const Interface& interface) {
+        return std::ranges::find_if(registrations, [&](const Registration& registration) {
+            return registration.name == name && registration.interface == interface;
+        });
+    }
+};
+
+/// A fork does not wait for `lifecycle`, whose holder may need a lock that the provider's own fork
+/// handler has taken. The child starts with a new one.
+void prepare_for_forks() {
+    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, [] {
+        pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); },
+                       [] {
+                           tables.unlock();
+                           std::construct_at(&lifecycle);
+                       });
+    });
+}
+
+template <typename Work>
+auto with_tables(const Work& work) {
+    prepare_for_forks();
+    const std::lock_guard lock(tables);
+    return work(the<Tables>());
+}
+
+std::unique_lock<std::recursive_mutex> lock_lifecycle() {
+    prepare_for_forks();
+    return std::unique_lock(lifecycle);
+}
+
+/// Gives up one use of a registration. The last finalises a provider that dat.conf brought in.
+struct Release {
+    void operator()(Registration* registration) const {
+        const auto lock = lock_lifecycle();
+        DAT_PROVIDER_INFO info{};
+        Interface interface;
+        const auto fini = with_tables([&](Tables&) {
+            interface = registration->interface;
+            info = provider_info(registration->name, interface);
+            return --registration->users == 0 ? registration->fini : nullptr;
+        });
+        if (!fini) return;
+        fini(&info);
+        with_tables([&](Tables& all) {
+            const auto left_behind = all.find(info.ia_name, interface);
+            if (left_behind != all.registrations.end()) all.registrations.erase(left_behind);
+        });
+    }
+};
+
+using Use = std::unique_ptr<Registration, Release>;
+
+Use use(Registration& registration) {
+    ++registration.users;
+    return Use(&registration);
+}
+
+Use use_added_by_program(const Request& request) {
+    const auto lock = lock_lifecycle();
+    return with_tables([&](Tables& all) {
+        Registration* best = nullptr;
+        for (Registration& each : all.registrations) {
+            if (each.from_file || each.name != request.name || request.mismatch(each.interface))
+                continue;
+            if (!best || each.interface.thread_safe == request.interface.thread_safe) best = &each;
+        }
+        return best ? use(*best) : nullptr;
+    });
+}
+
+/// OFA's providers register nothing unless instance data is a device, one space and a port.
+std::string with_port(std::string_view data) {
+    const auto take_word = [&] {
+        data.remove_prefix(std::min(data.find_first_not_of(" \t"), data.size()));
+        const std::string_view word = data.substr(0, data.find_first_of(" \t"));
+        data.remove_prefix(word.size());
+        return word;
+    };
+    const std::string_view device = take_word();
+    const std::string_view port = take_word();
+    return fmt::format("{} {}{}", device, port.empty() ? "1" : port, data);
+}
+
+thread_local const Entry* initialising = nullptr;
+
+Use use_entry(const Entry& entry) {
+    const auto dead = [&](std::string_view reason) {
+        // Only at info: MPI libraries try every entry, on every rank.
+        log(Level::info, "adapter {:?} on line {} of {:?} does not load: {}", entry.name,
+            entry.line, the<Configuration>().path(), reason);
+        return nullptr;
+    };
+    const Library library = load_library(entry.library);
+    if (!library.init) return dead(library.text);
+
+    // The provider speaks 2.0 even if the entry is for 1.2 programs.
+    const Interface interface =
+        entry.interface.major == 1 ? Interface{2, 0, entry.interface.thread_safe} : entry.interface;
+    const DAT_PROVIDER_INFO info = provider_info(entry.name, interface);
+    const auto use_registered = [&](bool just_initialised) {
+        return with_tables([&](Tables& all) -> Use {
+            const auto found = all.find(entry.name, interface);
+            if (found == all.registrations.end()) return nullptr;
+            if (just_initialised) {
+                found->from_file = true;
+                found->fini = library.fini;
+            }
+            return use(*found);
+        });
+    };
+    const auto initialise = [&](const std::string& instance_data) {
+        const Entry* outer = std::exchange(initialising, &entry);
+        errno = 0;
+        library.init(&info, instance_data.c_str());
+        const bool short_of_memory = errno == ENOMEM;
+        initialising = outer;
+        Use registered = use_registered(true);
+        if (!registered && short_of_memory) throw Shortage{};
+        return registered;
+    };
+
+    const auto lock = lock_lifecycle();
+    Use registered = use_registered(false);
+    if (!registered) registered = initialise(entry.instance_data);
+    if (registered) return registered;
+    if (const std::string mended = with_port(entry.instance_data); mended != entry.instance_data)
+        registered = initialise(mended);
+    return registered ? std::move(registered) : dead("its provider registered nothing");
+}
+
+Interface interface_of(const DAT_PROVIDER_INFO& info) {
+    return {info.dapl_version_major, info.dapl_version_minor, info.is_thread_safe != DAT_FALSE};
+}
+
+DAT_RETURN check(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {
+    if (!provider) return error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG1);
+    if (!info || !std::memchr(info->ia_name, '\0', sizeof info->ia_name))
+        return error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG2);
+    return DAT_SUCCESS;
+}
+
+} // namespace
+
+DAT_RETURN open_adapter(const Request& request, const DAT_IA_HANDLE* ia, const ProviderCall& open) {
+    Use registration = use_added_by_program(request);
+    if (!registration) {
+        auto& configuration = the<Configuration>();
+        configuration.report_problems();
+        const std::vector<Entry> entries = configuration.candidates(request);
+        if (entries.empty()) return error(DAT_PROVIDER_NOT_FOUND, configuration.explain(request));
+        for (auto entry = entries.begin(); entry != entries.end() && !registration; ++entry)
+            registration = use_entry(*entry);
+        if (!registration) return error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+    }
+
+    // The record is allocated first, so that nothing can fail once the adapter is open.
+    Tables::Adapters record{{nullptr, registration.get()}};
+    auto node = record.extract(record.begin());
+    const DAT_RETURN result = open(*registration->provider);
+    if (result != DAT_SUCCESS) return result;
+    node.key() = *ia;
+    node.mapped() = registration.release();
+    with_tables([&](Tables& all) { all.adapters.insert(std::move(node)); });
+    return DAT_SUCCESS;
+}
+
+DAT_RETURN close_adapter(DAT_IA_HANDLE ia, const ProviderCall& close) {
+    const Use closing = with_tables([&](Tables& all) -> Use {
+        const auto [first, last] = all.adapters.equal_range(ia);
+        return first == last ? nullptr : use(*std::prev(last)->second);
+    });
+    if (!closing) return error(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_IA);
+
+    const DAT_RETURN result = close(*closing->provider);
+    if (result != DAT_SUCCESS) return result;
+    with_tables([&](Tables& all) {
+        const auto [first, last] = all.adapters.equal_range(ia);
+        const auto record = std::find(first, last, Tables::Adapters::value_type(ia, closing.get()));
+        if (record == last) return;
+        all.adapters.erase(record);
+        --closing->users;
+    });
+    return DAT_SUCCESS;
+}
+
+bool is_open(DAT_IA_HANDLE ia) try {
+    return with_tables([&](Tables& all) { return all.adapters.contains(ia); });
+} catch (const std::bad_alloc&) {
+    return false; // The tables could not be made, so nothing has been opened.
+}
+
+DAT_RETURN add_provider(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {
+    if (const DAT_RETURN refused = check(provider, info)) return refused;
+    return with_tables([&](Tables& all) -> DAT_RETURN {
+        if (all.find(info->ia_name, interface_of(*info)) != all.registrations.end())
+            return error(DAT_PROVIDER_ALREADY_REGISTERED);
+        all.registrations.push_back({info->ia_name, interface_of(*info), provider});
+        return DAT_SUCCESS;
+    });
+}
+
+DAT_RETURN remove_provider(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {
+    if (const DAT_RETURN refused = check(provider, info)) return refused;
+    return with_tables([&](Tables& all) -> DAT_RETURN {
+        const auto found = all.find(info->ia_name, interface_of(*info));
+        if (found == all.registrations.end() || found->provider != provider)
+            return error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+        if (found->users > 0) return error(DAT_PROVIDER_IN_USE);
+        all.registrations.erase(found);
+        return DAT_SUCCESS;
+    });
+}
+
+const Entry* entry_being_initialised() {
+    return initialising;
+}
+
+} // namespace dapple::registry

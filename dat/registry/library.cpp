@@ -1,0 +1,89 @@
+#include "dat/registry/library.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "dat/registry/support.hpp"
+
+namespace dapple::registry {
+namespace {
+
+/// Gives libdat2's own handle, and makes its symbols global. Providers import the registry's calls
+/// without linking it, so they could not load in a program that opened it with RTLD_LOCAL.
+void* share_registry() {
+    Dl_info self{};
+    dladdr(reinterpret_cast<void*>(&share_registry), &self);
+    void* handle = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+    if (!handle) throw Shortage{};
+    return handle;
+}
+
+/// The names to give dlopen, best first. A bare name is looked for beside the registry, and an
+/// unversioned one, whose link only development packages have, also with its version.
+std::vector<std::string> candidates(const std::string& name) {
+    std::vector<std::string> spellings{name};
+    if (name.ends_with(".so")) spellings.push_back(name + ".2");
+
+    const std::string folder = name.find('/') == name.npos ? registry_folder() + '/' : "";
+    for (const std::string& spelling : spellings)
+        if (access((folder + spelling).c_str(), F_OK) == 0) return {folder + spelling};
+    return spellings;
+}
+
+/// The loader gives its reason only as text.
+std::string loader_error() {
+    const std::string_view reason = dlerror();
+    for (const int shortage : {EMFILE, ENFILE, ENOMEM})
+        if (reason.ends_with(std::strerror(shortage))) throw Shortage{};
+    if (reason.ends_with("out of memory")) throw Shortage{};
+    const std::string quoted = fmt::format("{:?}", reason);
+    return quoted.substr(1, quoted.size() - 2);
+}
+
+/// Whether a library's file name says that its table and structures are DAT 1.2's.
+bool is_dat_1_provider(const char* path) {
+    char real[PATH_MAX];
+    const std::string_view file = basename(realpath(path, real) ? real : path);
+    return file.ends_with(".so.1") || file.find(".so.1.") != file.npos;
+}
+
+Library examine(void* handle) {
+    link_map* map = nullptr;
+    dlinfo(handle, RTLD_DI_LINKMAP, &map);
+    void* init = dlsym(handle, DAT_PROVIDER_INIT_FUNC_STR);
+    if (!init) return {.text = fmt::format("{:?} is not a DAT provider", map->l_name)};
+    if (is_dat_1_provider(map->l_name))
+        return {.text = fmt::format("{:?} is a DAT 1.2 provider; name a 2.0 one", map->l_name)};
+    return {reinterpret_cast<DAT_PROVIDER_INIT_FUNC>(init),
+            reinterpret_cast<DAT_PROVIDER_FINI_FUNC>(dlsym(handle, DAT_PROVIDER_FINI_FUNC_STR)),
+            map->l_name};
+}
+
+} // namespace
+
+Library load_library(const std::string& name) {
+    share_registry();
+    std::string reason;
+    for (const std::string& candidate : candidates(name)) {
+        if (void* handle = dlopen(candidate.c_str(), RTLD_NOW)) return examine(handle);
+        reason += (reason.empty() ? "" : "; ") + loader_error();
+    }
+    return {.text = reason};
+}
+
+std::string registry_folder() {
+    // The loader's record of the origin stays right when the program changes directory.
+    char origin[PATH_MAX] = "";
+    dlinfo(share_registry(), RTLD_DI_ORIGIN, origin);
+    return origin;
+}
+
+} // namespace dapple::registry

@@ -1,0 +1,31 @@
+#include "dat/registry/support.hpp"
+
+#include <strings.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <iterator>
+
+namespace dapple::registry {
+namespace {
+
+constexpr const char* level_names[] = {"off", "error", "warn", "info", "debug"};
+
+} // namespace
+
+bool logs(Level level) {
+    const char* wanted = secure_getenv("DAPPLE_LOG");
+    for (std::size_t i = 0; wanted && i < std::size(level_names); ++i)
+        if (strcasecmp(wanted, level_names[i]) == 0) return level <= static_cast<Level>(i);
+    return level <= Level::warn;
+}
+
+void write_line(std::string_view label, std::string_view text) {
+    std::fputs(fmt::format("dapple: {}: {}\n", label, text).c_str(), stderr);
+}
+
+void write_log(Level level, std::string_view text) {
+    write_line(level_names[static_cast<int>(level)], text);
+}
+
+} // namespace dapple::registry
