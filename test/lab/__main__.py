@@ -79,6 +79,9 @@ def main(lab: Lab, arguments: list[str]) -> int | str:
             environment = [f"DAT_OVERRIDE={lab.conf}", f"LD_LIBRARY_PATH={lab.build}/lib",
                            f"PATH={lab.build}/bin:{os.environ['PATH']}:/usr/sbin"]
             return subprocess.call([VM, "-t", str(SECONDS), "--", "env", *environment, *command])
+        case ["--help"]:
+            print(__doc__)
+            return 0
         case ["--list"]:
             print(*names, sep="\n")
             return 0
