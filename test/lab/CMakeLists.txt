@@ -1,6 +1,3 @@
-if(NOT TARGET dat2)
-    return()
-endif()
 # The programs that the lab's checks run. `./dev lab` runs the checks; see checks.py.
 
 add_library(lab-peer-code OBJECT peer.cpp)
