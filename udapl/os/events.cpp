@@ -1,0 +1,51 @@
+#include "udapl/os/events.hpp"
+
+#include "udapl/os/error.hpp"
+
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+namespace dapple::os {
+
+Epoll::Epoll() : set_(epoll_create1(EPOLL_CLOEXEC), "epoll_create1") {}
+
+void Epoll::add(int descriptor, std::uint32_t events, void* tag) {
+    epoll_event event{.events = events, .data = {.ptr = tag}};
+    check(epoll_ctl(set_.get(), EPOLL_CTL_ADD, descriptor, &event), "epoll_ctl");
+}
+
+void Epoll::modify(int descriptor, std::uint32_t events, void* tag) noexcept {
+    epoll_event event{.events = events, .data = {.ptr = tag}};
+    epoll_ctl(set_.get(), EPOLL_CTL_MOD, descriptor, &event);
+}
+
+void Epoll::remove(int descriptor) noexcept {
+    epoll_ctl(set_.get(), EPOLL_CTL_DEL, descriptor, nullptr);
+}
+
+std::span<epoll_event> Epoll::ready(std::span<epoll_event> space) noexcept {
+    const int count = epoll_wait(set_.get(), space.data(), static_cast<int>(space.size()), 0);
+    return space.first(std::max(count, 0));
+}
+
+Bell::Bell() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd") {}
+
+void Bell::ring() noexcept {
+    if (!std::exchange(ringing_, true)) eventfd_write(event_.get(), 1);
+}
+
+void Bell::clear() noexcept {
+    eventfd_t count = 0;
+    if (std::exchange(ringing_, false)) eventfd_read(event_.get(), &count);
+}
+
+Alarm::Alarm()
+    : timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd_create") {}
+
+void Alarm::set(Time time) noexcept {
+    itimerspec setting{};
+    if (time != never) setting.it_value = to_timespec(time.time_since_epoch());
+    timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+}
+
+} // namespace dapple::os

@@ -1,0 +1,58 @@
+// Descriptors that exist to be waited on.
+#pragma once
+
+#include "udapl/os/clock.hpp"
+#include "udapl/os/descriptor.hpp"
+
+#include <sys/epoll.h>
+#include <cstdint>
+#include <span>
+
+namespace dapple::os {
+
+/// A level-triggered epoll set.
+class Epoll {
+public:
+    Epoll();
+
+    void add(int descriptor, std::uint32_t events, void* tag);
+    void modify(int descriptor, std::uint32_t events, void* tag) noexcept;
+    void remove(int descriptor) noexcept;
+    /// The part of `space` that was filled. It never blocks.
+    std::span<epoll_event> ready(std::span<epoll_event> space) noexcept;
+
+    int descriptor() const { return set_.get(); }
+
+private:
+    Descriptor set_;
+};
+
+/// Readable from `ring` until `clear`.
+class Bell {
+public:
+    Bell();
+
+    void ring() noexcept;
+    void clear() noexcept;
+
+    int descriptor() const { return event_.get(); }
+
+private:
+    Descriptor event_;
+    bool ringing_ = false; // saves system calls; guarded by the owner's lock
+};
+
+/// Readable from the time that was set until it is set again.
+class Alarm {
+public:
+    Alarm();
+
+    void set(Time time) noexcept;
+
+    int descriptor() const { return timer_.get(); }
+
+private:
+    Descriptor timer_;
+};
+
+} // namespace dapple::os

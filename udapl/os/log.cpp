@@ -1,0 +1,39 @@
+#include "udapl/os/log.hpp"
+
+#include <unistd.h>
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+
+namespace dapple::log {
+namespace {
+
+std::atomic<Level> threshold = Level::warn;
+
+constexpr std::array level_names{"", "error", "warning", "info", "debug"};
+
+bool is_control(unsigned char c) {
+    return c < ' ' || c == 0x7f;
+}
+
+} // namespace
+
+void set_level(Level level) noexcept {
+    threshold.store(level, std::memory_order_relaxed);
+}
+
+void write(Level level, fmt::string_view format, fmt::format_args arguments) noexcept {
+    if (level > threshold.load(std::memory_order_relaxed)) return;
+    const int saved_errno = errno;
+    std::array<char, 1024> line;
+    char* end = fmt::format_to(line.data(), "dapple: {}: ", level_names[static_cast<int>(level)]);
+    end = fmt::vformat_to_n(end, &line.back() - end, format, arguments).out;
+    // Names from dat.conf or the environment must not start a new line or steer a terminal.
+    std::replace_if(line.data(), end, is_control, '?');
+    *end++ = '\n';
+    [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), end - line.data());
+    errno = saved_errno;
+}
+
+} // namespace dapple::log

@@ -1,0 +1,69 @@
+#include "udapl/os/shared_memory.hpp"
+
+#include "udapl/os/error.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <cinttypes>
+#include <cstdio>
+
+namespace dapple::os {
+namespace {
+
+constexpr int size_seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+
+} // namespace
+
+Descriptor SharedMemory::create_segment(std::size_t size) {
+    Descriptor segment(memfd_create("dapple", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create");
+    check(ftruncate(segment.get(), static_cast<off_t>(size)), "ftruncate");
+    check(fcntl(segment.get(), F_ADD_SEALS, size_seals), "fcntl");
+    return segment;
+}
+
+SharedMemory::SharedMemory(const Descriptor& segment, std::size_t size) {
+    const int seals = check(fcntl(segment.get(), F_GET_SEALS), "fcntl");
+    struct stat status {};
+    check(fstat(segment.get(), &status), "fstat");
+    if ((seals & size_seals) != size_seals || static_cast<std::size_t>(status.st_size) != size) {
+        fail("checking a shared segment", EINVAL);
+    }
+    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, segment.get(), 0);
+    if (start == MAP_FAILED) fail("mmap");
+    mapping_ = {static_cast<std::byte*>(start), Unmap{size}};
+    check(madvise(start, size, MADV_DONTFORK), "madvise");
+}
+
+bool SharedMemory::reserve(MutableBytes part) noexcept {
+    return madvise(part.data(), part.size(), MADV_POPULATE_WRITE) == 0;
+}
+
+void SharedMemory::Unmap::operator()(std::byte* start) const noexcept {
+    munmap(start, size);
+}
+
+bool is_shared(Bytes memory) {
+    const std::unique_ptr<FILE, int (*)(FILE*)> maps(fopen("/proc/self/maps", "re"), fclose);
+    if (!maps) fail("/proc/self/maps");
+    auto next = reinterpret_cast<std::uintptr_t>(memory.data());
+    const std::uintptr_t end = next + memory.size();
+    std::uintptr_t from = 0;
+    std::uintptr_t to = 0;
+    char sharing = 0;
+    while (next < end && fscanf(maps.get(), "%" SCNxPTR "-%" SCNxPTR " %*3c%c%*[^\n]", &from, &to,
+                                &sharing) == 3) {
+        if (from <= next && next < to && sharing == 's') next = to;
+    }
+    return next >= end;
+}
+
+bool is_mapped(Bytes memory) {
+    const auto start = reinterpret_cast<std::uintptr_t>(memory.data());
+    const std::uintptr_t lead_in = start % getpagesize();
+    // MS_ASYNC does nothing but look for holes.
+    return msync(reinterpret_cast<void*>(start - lead_in), lead_in + memory.size(), MS_ASYNC) == 0;
+}
+
+} // namespace dapple::os

@@ -1,0 +1,59 @@
+// Sleeping, waking and mutual exclusion.
+#pragma once
+
+#include "udapl/os/clock.hpp"
+
+#include <poll.h>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <thread>
+
+namespace dapple::os {
+
+enum class Woken { by_event, by_deadline, by_signal };
+
+/// Whether a pending pthread_cancel may end the thread while it sleeps. It then unwinds.
+enum class Cancellable : bool { no, yes };
+
+using Futex = std::atomic<std::uint32_t>;
+
+/// Sleeps until one of `descriptors` is ready.
+Woken sleep_on(std::span<pollfd> descriptors, Time deadline, Cancellable cancellable);
+/// Sleeps while `word` holds `value`, until `wake`.
+Woken sleep_on(Futex& word, std::uint32_t value, Time deadline, Cancellable cancellable);
+void wake(Futex& word) noexcept;
+
+/// Starts a thread that takes none of the program's signals.
+std::thread start_thread(const char* name, std::function<void()> body);
+
+/// Held briefly and often by a polling thread, which can ask whether it keeps others out.
+class Mutex {
+public:
+    bool try_lock() noexcept {
+        std::uint32_t expected = unlocked;
+        return state_.compare_exchange_strong(expected, locked, std::memory_order_acquire);
+    }
+    void lock() noexcept {
+        if (!try_lock()) contend();
+    }
+    void unlock() noexcept {
+        if (state_.exchange(unlocked, std::memory_order_release) == locked_with_sleepers) {
+            wake(state_);
+        }
+    }
+    bool contended() const noexcept { return contenders_.load(std::memory_order_relaxed) != 0; }
+    /// In a forked child, whose other threads are gone.
+    void forget_contenders() noexcept { contenders_ = 0; }
+
+private:
+    enum : std::uint32_t { unlocked, locked, locked_with_sleepers };
+
+    void contend() noexcept;
+
+    Futex state_ = unlocked;
+    std::atomic<int> contenders_ = 0;
+};
+
+} // namespace dapple::os

@@ -1,0 +1,104 @@
+// The helper thread's side of the engine. It never spins.
+#include "udapl/progress/engine.hpp"
+
+#include <array>
+#include <mutex>
+
+namespace dapple {
+namespace {
+
+/// With the kernel's timer slack, a batch leaves within about 150 µs.
+constexpr Duration batch_delay = 100us;
+/// The lease lapses when callers have made no pass for this long.
+constexpr Duration lease_time = 100us;
+/// The helper looks less and less often at a lease that is in steady use.
+constexpr Duration longest_rest = 1ms;
+/// A lease that ends sooner than this, with data waiting, did more harm than good.
+constexpr Duration worthwhile_lease = 2ms;
+constexpr unsigned refusals_after_neglect = 64;
+
+} // namespace
+
+void Engine::start() {
+    helper_ = os::start_thread("dapple", [this] { help(); });
+}
+
+void Engine::stop() noexcept {
+    if (!helper_.joinable()) return;
+    stopping_ = true;
+    helper_bell_.ring();
+    {
+        const Unlocked unlocked(lock_);
+        helper_.join();
+    }
+    while (waiters_ > 0) {
+        const Unlocked unlocked(lock_);
+        std::this_thread::sleep_for(100us);
+    }
+}
+
+void Engine::help() noexcept {
+    const std::lock_guard guard(lock_);
+    while (!stopping_) {
+        if (leased_) {
+            helper_rest();
+        } else {
+            helper_lead();
+        }
+    }
+}
+
+void Engine::helper_lead() noexcept {
+    std::array<pollfd, 2> sources{{{descriptor(), POLLIN}, {helper_bell_.descriptor(), POLLIN}}};
+    const bool idle = arm();
+    const Time deadline = helper_tends_batches_ ? Clock::now() + batch_delay : never;
+    lock_.give_way();
+    {
+        const Unlocked unlocked(lock_);
+        if (idle) os::sleep_on(sources, deadline, os::Cancellable::no);
+    }
+    helper_bell_.clear();
+    tend_batches();
+    if (!leased_) advance(Clock::now(), idle ? Scan::now : Scan::when_due);
+}
+
+void Engine::helper_rest() noexcept {
+    const auto abandoned = [this] {
+        return Clock::now() - last_pass_.load(std::memory_order_relaxed) > lease_time;
+    };
+    std::array<pollfd, 1> bell{{{helper_bell_.descriptor(), POLLIN}}};
+    const bool tending = helper_tends_batches_;
+    const bool dormant = helper_dormant_ && !tending;
+    os::Woken woken{};
+    std::uint64_t seen = 0;
+    {
+        const Unlocked unlocked(lock_);
+        Duration rest = tending ? batch_delay : lease_time;
+        do {
+            woken = os::sleep_on(bell, dormant ? never : Clock::now() + rest, os::Cancellable::no);
+            rest = std::min(2 * rest, longest_rest);
+            seen = passes();
+        } while (woken == os::Woken::by_deadline && !tending && !abandoned());
+    }
+    helper_bell_.clear();
+    tend_batches();
+    // One long pass looks like none until it ends.
+    if (woken != os::Woken::by_deadline || passes() != seen || !abandoned()) return;
+
+    if (leader_) {
+        helper_dormant_ = true;
+        return;
+    }
+    leased_ = false;
+    empty_polls_ = 0;
+    const Time now = Clock::now();
+    const bool neglected = advance(now, Scan::now);
+    if (neglected && now - lease_start_ < worthwhile_lease) refusals_ = refusals_after_neglect;
+}
+
+void Engine::tend_batches() noexcept {
+    flush_batches();
+    helper_tends_batches_ = std::exchange(batch_opened_, false);
+}
+
+} // namespace dapple

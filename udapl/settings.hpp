@@ -1,0 +1,56 @@
+// What a dat.conf entry and the environment say about an adapter.
+#pragma once
+
+#include "udapl/os/address.hpp"
+#include "udapl/os/clock.hpp"
+#include "udapl/os/log.hpp"
+
+#include <dat2/udat.h>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace dapple {
+
+/// What an MPA initiator offers.
+enum class MpaMode { peer_to_peer, revision_2, revision_1 };
+
+struct NamedValue {
+    std::string name;
+    std::string value;
+};
+
+/// The defaults and the help are in the table in settings.cpp.
+struct Settings {
+    /// Reads fields 7 and 8, then `DAPPLE_<KEY>`. A bad setting is logged and left at its default.
+    /// The `log` setting takes effect at once.
+    Settings(std::string_view instance_data, std::string_view platform_data);
+
+    /// Each setting with the value in force, as `DAPPLE_SETTING_<KEY>`.
+    std::vector<NamedValue> attributes() const;
+
+    std::string device; ///< an interface, address, host name or verbs device; empty for the default
+    int device_port = 0;
+
+    bool fallback{};
+    bool crc{};
+    bool shm{};
+    MpaMode mpa{};
+    std::chrono::seconds linger{};
+    std::chrono::seconds peer_timeout{};
+    DAT_EXTENSION extension{}; ///< DAT_EXTENSION_NONE until the transport is known
+    log::Level log{};
+};
+
+/// Where an adapter is on the network.
+struct Home {
+    os::Address address;       ///< what peers are told
+    os::Address bound_address; ///< the same, or the wildcard if the entry names none
+
+    /// The address of the default route, listening on every address.
+    static Home anywhere();
+    /// The home that field 7 gives a software adapter, unless it names nothing on this host.
+    static std::optional<Home> find(const std::string& device);
+};
+
+} // namespace dapple

@@ -1,0 +1,84 @@
+#include "udapl/transport/regions.hpp"
+
+#include "udapl/os/random.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace dapple {
+
+void RegionIndex::remove(std::uint32_t key) noexcept {
+    regions_.erase(key);
+    recent_[slot(key)] = {};
+}
+
+const Region* RegionIndex::look_up(std::uint32_t key) const {
+    const auto found = regions_.find(key);
+    if (found == regions_.end()) return nullptr;
+    recent_[slot(key)] = {key, found->second};
+    return found->second;
+}
+
+void Regions::revoke(RegionIndex& index, std::uint32_t key) noexcept {
+    index.remove(key);
+    ++revocations_;
+}
+
+std::uint32_t Regions::random_key() const {
+    for (;;) {
+        const auto key = os::random<std::uint32_t>();
+        if (key != 0 && !local.find(key) && !remote.find(key)) return key;
+    }
+}
+
+void Regions::gather(Work& work, std::span<const DAT_LMR_TRIPLET> triplets, const Pz* pz,
+                     DAT_MEM_PRIV_FLAGS right) const {
+    const bool writing = right == DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
+    std::uint64_t total = 0;
+    for (const DAT_LMR_TRIPLET& triplet : triplets) {
+        const std::uint32_t size = triplet.segment_length;
+        if (size == 0) continue;
+        const Region* region = local.find(triplet.lmr_context);
+        // Reading needs no right: programs send from regions registered for local write alone.
+        require(region && (!writing || (region->rights & right)), DAT_PRIVILEGES_VIOLATION,
+                writing ? DAT_PRIVILEGES_WRITE : DAT_PRIVILEGES_READ);
+        require(region->pz == pz, DAT_PROTECTION_VIOLATION,
+                writing ? DAT_PROTECTION_WRITE : DAT_PROTECTION_READ);
+        std::byte* data = region->locate(triplet.virtual_address, size);
+        require_argument(data != nullptr, 3);
+        work.segments.push_back({data, size, triplet.lmr_context});
+        total += size;
+    }
+    // No message is longer than this, so a larger buffer is as good as one of this size.
+    constexpr std::uint64_t longest = std::numeric_limits<std::uint32_t>::max();
+    work.size = static_cast<std::uint32_t>(std::min(total, longest));
+    work.sink_context = 0;
+    work.checked_at = revocations_;
+}
+
+bool Regions::check_again(Work& work, const Pz* pz) const {
+    // A context can be issued again, so its presence alone proves nothing.
+    const auto covered = [&](const Segment& segment) {
+        const Region* region = local.find(segment.key);
+        return region && region->pz == pz && segment.data >= region->memory.data() &&
+               segment.data + segment.size <= region->memory.data() + region->memory.size();
+    };
+    if (!std::ranges::all_of(work.segments, covered)) return false;
+    if (work.sink_context != 0 && !remote.find(work.sink_context)) return false;
+    work.checked_at = revocations_;
+    return true;
+}
+
+Access Regions::reach(DAT_RMR_CONTEXT key, DAT_VADDR address, std::uint64_t size,
+                      DAT_MEM_PRIV_FLAGS right, const Pz* pz, std::uint64_t connection) const {
+    const Region* region = remote.find(key);
+    if (!region) return {nullptr, AccessFault::unknown_key};
+    if (region->pz != pz || (region->connection != 0 && region->connection != connection)) {
+        return {nullptr, AccessFault::other_zone};
+    }
+    if (!(region->rights & right)) return {nullptr, AccessFault::no_right};
+    if (std::byte* data = region->locate(address, size)) return {data, AccessFault::none};
+    return {nullptr, address + size < address ? AccessFault::wraps : AccessFault::out_of_bounds};
+}
+
+} // namespace dapple

@@ -1,0 +1,97 @@
+// The adapter's one table of memory contexts, and every check that is made against it.
+#pragma once
+
+#include "udapl/os/bytes.hpp"
+#include "udapl/transport/work.hpp"
+
+#include <array>
+#include <unordered_map>
+
+namespace dapple {
+
+class Pz;
+class Rmr;
+
+/// What a context opens: an LMR, or the part of one that an RMR is bound to.
+struct Region {
+    MutableBytes memory;
+    DAT_VADDR start; ///< the address that triplets give the first byte
+    DAT_MEM_PRIV_FLAGS rights;
+    DAT_LMR_CONTEXT local_key;
+    const Pz* pz;
+    Rmr* rmr;                 ///< null for an LMR
+    std::uint64_t connection; ///< the only one that may use it, or 0 for all
+
+    /// Null unless the range lies inside. It is immune to wrapping.
+    std::byte* locate(DAT_VADDR address, std::uint64_t size) const {
+        const std::uint64_t offset = address - start;
+        const bool inside = offset <= memory.size() && size <= memory.size() - offset;
+        return inside ? memory.data() + offset : nullptr;
+    }
+};
+
+enum class AccessFault { none, unknown_key, other_zone, no_right, wraps, out_of_bounds };
+
+struct Access {
+    std::byte* data;
+    AccessFault fault;
+};
+
+/// Maps contexts to regions, which their LMRs and RMRs own. Context 0 is never in it.
+class RegionIndex {
+public:
+    void add(std::uint32_t key, const Region& region) { regions_.emplace(key, &region); }
+    void remove(std::uint32_t key) noexcept;
+
+    const Region* find(std::uint32_t key) const {
+        const Recent& recent = recent_[slot(key)];
+        return recent.key == key ? recent.region : look_up(key);
+    }
+
+private:
+    struct Recent {
+        std::uint32_t key;
+        const Region* region;
+    };
+    static constexpr std::size_t slots = 256;
+
+    // Devices count in the upper 24 bits of a key.
+    static std::size_t slot(std::uint32_t key) { return (key >> 8) % slots; }
+    const Region* look_up(std::uint32_t key) const;
+
+    mutable std::array<Recent, slots> recent_{};
+    std::unordered_map<std::uint32_t, const Region*> regions_;
+};
+
+class Regions : Pinned {
+public:
+    RegionIndex local;  ///< by LMR context
+    RegionIndex remote; ///< by RMR context
+
+    /// Counts removals, so that posted work is checked again only after one.
+    std::uint64_t revocations() const { return revocations_; }
+    void revoke(RegionIndex& index, std::uint32_t key) noexcept;
+
+    /// A context that is not in use and is hard to guess (RFC 5042).
+    std::uint32_t random_key() const;
+
+    /// Checks a consumer's triplets, makes them the segments of `work` and sets its size.
+    /// `right` is DAT_MEM_PRIV_LOCAL_WRITE_FLAG for memory that will be written.
+    void gather(Work& work, std::span<const DAT_LMR_TRIPLET> triplets, const Pz* pz,
+                DAT_MEM_PRIV_FLAGS right) const;
+    /// Whether the memory of `work` is still registered as it was when it was posted.
+    bool still_valid(Work& work, const Pz* pz) const {
+        return work.checked_at == revocations_ || check_again(work, pz);
+    }
+
+    /// Checks a peer's access for key, zone, rights and bounds.
+    Access reach(DAT_RMR_CONTEXT key, DAT_VADDR address, std::uint64_t size,
+                 DAT_MEM_PRIV_FLAGS right, const Pz* pz, std::uint64_t connection) const;
+
+private:
+    bool check_again(Work& work, const Pz* pz) const;
+
+    std::uint64_t revocations_ = 1; // so that a `checked_at` of 0 forces a check
+};
+
+} // namespace dapple

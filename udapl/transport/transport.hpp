@@ -1,0 +1,264 @@
+// The seam between the DAT rules and the ways of moving bytes. The core has checked every
+// argument, state and limit before it calls a transport. Everything runs under the adapter's lock,
+// and nothing blocks. A function that may fail throws `Error` and changes nothing.
+#pragma once
+
+#include "udapl/os/address.hpp"
+#include "udapl/os/bytes.hpp"
+#include "udapl/transport/work.hpp"
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace dapple {
+
+class Engine;
+class Regions;
+class SocketTransport;
+class Transport;
+class WorkQueues;
+struct Home;
+struct NamedValue;
+struct Settings;
+
+/// What a transport can do. Zero means "none".
+struct Capabilities {
+    DAT_COUNT max_endpoints;
+    DAT_COUNT max_zones;
+    DAT_COUNT max_regions;
+    DAT_COUNT max_windows;
+    DAT_COUNT max_shared_queues;
+    DAT_COUNT max_queue_depth;
+    DAT_COUNT max_shared_queue_depth;
+    DAT_COUNT max_segments; ///< in any one operation
+    DAT_COUNT max_reads_in;
+    DAT_COUNT max_reads_out;
+    DAT_COUNT max_private_data;
+    std::uint32_t max_message_size;
+    std::uint64_t max_region_size;
+    std::uint32_t mtu;
+    bool zone_windows;     ///< RMRs that serve every EP of a PZ
+    bool endpoint_windows; ///< RMRs of one EP
+    bool send_with_invalidate;
+    bool zero_based;
+    bool immediate_data;
+    bool atomics;
+    bool read_needs_remote_write; ///< on the sink
+    DAT_EXTENSION natural_extension;
+};
+
+/// Frees an object by its `release`, which makes it fall silent at once and lets it outlive the
+/// callback that it may be in, or finish closing a connection.
+struct Release {
+    void operator()(auto* object) const noexcept { object->release(); }
+};
+
+template <class T>
+using Held = std::unique_ptr<T, Release>;
+
+// Memory. Once one of these is destroyed, the network can no longer reach memory through it.
+
+/// A protection zone.
+class Zone : Pinned {
+public:
+    virtual ~Zone() = default;
+};
+
+/// The memory of an LMR.
+class Registration : Pinned {
+public:
+    virtual ~Registration() = default;
+
+    DAT_LMR_CONTEXT local_key = 0;  ///< goes with host addresses, even if zero-based
+    DAT_RMR_CONTEXT remote_key = 0; ///< the core discloses it only along with a remote right
+};
+
+/// An RMR.
+class Window : Pinned {
+public:
+    virtual ~Window() = default;
+};
+
+/// What `Channel::bind` makes of a window.
+struct Binding {
+    Registration* registration; ///< null to unbind
+    MutableBytes memory;
+    DAT_MEM_PRIV_FLAGS rights;
+    DAT_VA_TYPE addressing;
+};
+
+/// The transport's side of an SRQ. The core keeps the buffers.
+class SharedQueue : Pinned {
+public:
+    virtual ~SharedQueue() = default;
+
+    virtual void post(Work& /*receive*/) {}
+    virtual void resize(DAT_COUNT /*depth*/) {}
+};
+
+// Connections.
+
+enum class Path { verbs, tcp, shm };
+
+struct Route {
+    Path path;
+    os::Address local;
+    os::Address remote;
+};
+
+/// How a connection, or the attempt to make one, ended. The core derives the event from this and
+/// the endpoint's state.
+enum class Ending {
+    nobody_listens, ///< the core tries again for a little while
+    unreachable,
+    rejected,     ///< by the peer's consumer
+    disconnected, ///< by the peer, deliberately
+    failed,
+};
+
+/// One connection, from the first attempt on. Receives that were posted before it was made are in
+/// the user's queues already. `release` is a deliberate close: completed work is still delivered,
+/// the peer sees a disconnect, and the channel never again touches the queues or their memory.
+class Channel : Pinned {
+public:
+    /// The newest member of a queue. Requests come only after `ChannelUser::established`. Trouble
+    /// is reported as a completion or through `ChannelUser::ended`, possibly before these return.
+    virtual void request_posted(Work& /*request*/) noexcept {}
+    virtual void receive_posted(Work& /*receive*/) noexcept {}
+
+    /// Prepares `request`, a bind that is posted next, and returns the window's new context.
+    virtual DAT_RMR_CONTEXT bind(Work& /*request*/, Window&, const Binding&) { return 0; }
+
+    /// Makes the coming `release` look like a failure to the peer.
+    virtual void abort() noexcept {}
+    virtual void release() noexcept = 0;
+
+    /// During set-up: whether the peer's host has answered. It decides what a time-out is called.
+    virtual bool reached_peer() const { return true; }
+    virtual const Route& route() const = 0;
+    virtual const Transport& transport() const = 0;
+
+protected:
+    ~Channel() = default;
+};
+
+/// What a channel needs to know about its endpoint. It is fixed while the channel lasts.
+struct ChannelShape {
+    Zone& zone;
+    SharedQueue* shared_queue;
+    const DAT_EP_ATTR& attributes;
+};
+
+/// The endpoint, as its channel sees it. A channel makes none of these calls before the function
+/// that made it has returned. Any of them, and any completion, may release the channel.
+class ChannelUser {
+public:
+    virtual ChannelShape shape() const = 0;
+    virtual WorkQueues& queues() = 0;
+
+    /// Before `established`: `channel` takes the place of the present one, which is released.
+    virtual void moved(Held<Channel> channel) noexcept = 0;
+    /// It precedes every completion. `private_data` is the accepting peer's.
+    virtual void established(Bytes private_data) noexcept = 0;
+    /// The core releases the channel and flushes the queues.
+    virtual void ended(Ending ending, Bytes private_data = {}) noexcept = 0;
+
+protected:
+    ~ChannelUser() = default;
+};
+
+/// A peer's request to connect. Destroying it unanswered refuses it, not in the consumer's name.
+class Request : Pinned {
+public:
+    virtual ~Request() = default;
+
+    virtual const Route& route() const = 0;
+    virtual Bytes private_data() const = 0;
+
+    /// A peer that has gone meanwhile is no error here: the channel reports it.
+    virtual Held<Channel> accept(ChannelUser& user, Bytes private_data) = 0;
+    virtual void reject(Bytes private_data) = 0;
+};
+
+class ListenerUser {
+public:
+    /// It may release the listener. Requests outlive their listener.
+    virtual void request_arrived(std::unique_ptr<Request> request) noexcept = 0;
+    /// No request will ever come.
+    virtual void listener_failed() noexcept {}
+
+protected:
+    ~ListenerUser() = default;
+};
+
+class Listener : Pinned {
+public:
+    virtual std::uint16_t port() const = 0;
+    /// The port is free again when this returns.
+    virtual void release() noexcept = 0;
+
+protected:
+    ~Listener() = default;
+};
+
+/// The core destroys everything that a transport made before the transport itself.
+class Transport : Pinned {
+public:
+    virtual ~Transport() = default;
+
+    virtual const Capabilities& capabilities() const = 0;
+    virtual const Home& home() const = 0;
+    /// Provider-specific attributes, `DAPPLE_TRANSPORT` among them.
+    virtual std::vector<NamedValue> attributes() const = 0;
+    /// Fills in the vendor's name and the hardware and firmware versions.
+    virtual void describe_hardware(DAT_IA_ATTR& /*attributes*/) const {}
+
+    virtual std::unique_ptr<Zone> create_zone() = 0;
+    virtual std::unique_ptr<Registration> register_memory(Zone& zone, MutableBytes memory,
+                                                          DAT_MEM_PRIV_FLAGS rights,
+                                                          DAT_VA_TYPE addressing) = 0;
+    virtual std::unique_ptr<Window> create_window(Zone& zone, DAT_RMR_SCOPE scope) = 0;
+    virtual std::unique_ptr<SharedQueue> create_shared_queue(Zone& zone, DAT_COUNT depth,
+                                                             DAT_COUNT max_segments) = 0;
+
+    /// Port 0 asks for any free one.
+    virtual Held<Listener> listen(const os::Address& address, ListenerUser& user) = 0;
+    /// The core keeps the time-out.
+    virtual Held<Channel> connect(const os::Address& address, ChannelUser& user,
+                                  Bytes private_data) = 0;
+
+    /// Whether released channels are still delivering data. That ends within `linger`.
+    virtual bool draining() const { return false; }
+};
+
+/// A transport that can also take over a connected TCP socket of the program's.
+class SocketTransport : public Transport {
+public:
+    /// Sends `final_message` as plain bytes, then waits for one request.
+    virtual Held<Listener> listen_on_socket(int socket, Bytes final_message,
+                                            ListenerUser& user) = 0;
+    virtual Held<Channel> connect_on_socket(int socket, ChannelUser& user, Bytes private_data) = 0;
+};
+
+/// What the adapter lends its transports. All of it outlives them.
+struct TransportHost {
+    Engine& engine;
+    const Regions& regions;
+    const Settings& settings;
+    /// Tells every IA that the device is gone for good.
+    std::function<void()> report_catastrophe;
+};
+
+/// What a provider opens an adapter with.
+struct Transports {
+    /// Issues every context, and serves every connection that is made by address.
+    std::unique_ptr<Transport> first;
+    /// For the program's sockets, if `first` cannot take them. It is destroyed before `first`.
+    std::unique_ptr<SocketTransport> second;
+    /// Why the provider's own transport is not in use, or empty.
+    std::string fallback_reason;
+};
+
+} // namespace dapple

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "udapl/transport/regions.hpp"
+
+namespace dapple {
+
+class Ep;
+
+/// What a successful receive got.
+struct Arrival {
+    std::uint32_t size;
+    Operation operation = Operation::receive;
+    std::uint32_t value = 0; ///< the immediate data, or the context that was invalidated
+    bool solicited = false;
+};
+
+/// An endpoint's posted work, as its channel sees it. The core owns the records; both queues
+/// complete in the order of posting. It is implemented in udapl/objects/ep_queues.cpp.
+class WorkQueues : public Listed<WorkQueues>, Pinned {
+public:
+    /// Posted and not yet completed, oldest first. A channel only looks.
+    WorkList requests;
+    WorkList receives;
+
+    /// Completes the oldest request. After a failure the channel must end the connection.
+    void complete_request(DAT_DTO_COMPLETION_STATUS status = DAT_DTO_SUCCESS) noexcept;
+    /// These complete the oldest receive.
+    void complete_receive(const Arrival& arrival) noexcept;
+    void fail_receive(DAT_DTO_COMPLETION_STATUS status) noexcept;
+
+    /// The receive for the next message, taken from the SRQ if there is one. If it is null,
+    /// `Channel::receive_posted` will tell when to ask again, unless the channel was released
+    /// because the hard watermark was passed.
+    Work* claim_receive() noexcept { return receives.empty() ? claim_shared() : &receives.front(); }
+    /// For a device that picks SRQ buffers itself: makes `buffer` this endpoint's newest receive.
+    /// False if the channel was released because the hard watermark was passed.
+    bool adopt_shared(Work& buffer) noexcept;
+
+    /// Whether solicited messages are told from others on this endpoint.
+    bool wants_solicited() const noexcept;
+
+    // A transport that touches memory itself asks each time it does: only the lock keeps it valid.
+
+    bool still_valid(Work& work) const { return regions_.still_valid(work, pz_); }
+    Access reach(DAT_RMR_CONTEXT key, DAT_VADDR address, std::uint64_t size,
+                 DAT_MEM_PRIV_FLAGS right) const {
+        return regions_.reach(key, address, size, right, pz_, connection_);
+    }
+    /// Unbinds an RMR at the peer's request. False unless it is bound for this connection alone.
+    bool invalidate(DAT_RMR_CONTEXT key) noexcept;
+
+private:
+    friend Ep;
+    friend Srq;
+
+    WorkQueues(Ep& ep, const Regions& regions) : ep_(ep), regions_(regions) {}
+    Work* claim_shared() noexcept;
+
+    Ep& ep_;
+    const Regions& regions_;
+    const Pz* pz_ = nullptr;
+    std::uint64_t connection_ = 0; // a number that no other connection of the adapter has had
+};
+
+} // namespace dapple
