@@ -1,0 +1,13 @@
+# What the script `bench` runs, besides the peers.
+
+add_executable(bench-bare-tcp bare_tcp.cpp)
+target_link_libraries(bench-bare-tcp PRIVATE Threads::Threads)
+
+add_executable(bench-idle idle.cpp)
+target_link_libraries(bench-idle PRIVATE dapple_perf)
+
+add_custom_target(bench-programs DEPENDS dapple bench-bare-tcp bench-idle)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/instructions/CMakeLists.txt)
+    add_subdirectory(instructions)
+endif()
