@@ -4,7 +4,7 @@ target_include_directories(dat_headers INTERFACE
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 install(TARGETS dat_headers EXPORT DappleTargets)
-install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+install(DIRECTORY include/ TYPE INCLUDE COMPONENT development FILES_MATCHING PATTERN *.h)
 
 # dat_library(NAME SOVERSION EXPORTS SOURCE...)
 # It is never unloaded, because providers, which never are, hold pointers into it.
@@ -34,3 +34,7 @@ if(NOT IS_ABSOLUTE ${conf_path})
 endif()
 set_source_files_properties(registry/configuration.cpp PROPERTIES
     COMPILE_DEFINITIONS DAPPLE_CONF_PATH="${conf_path}")
+
+dat_library(dat 1 compat/exports.map compat/calls.cpp compat/translate.cpp)
+target_link_libraries(dat PRIVATE dat2 Boost::headers)
+set_target_properties(dat PROPERTIES INSTALL_RPATH $ORIGIN)

@@ -224,10 +224,13 @@ DAT_RETURN close_adapter(DAT_IA_HANDLE ia, const ProviderCall& close) {
     return DAT_SUCCESS;
 }
 
-bool is_open(DAT_IA_HANDLE ia) try {
-    return with_tables([&](Tables& all) { return all.adapters.contains(ia); });
-} catch (const std::bad_alloc&) {
-    return false; // The tables could not be made, so nothing has been opened.
+bool is_open(DAT_IA_HANDLE ia) {
+    bool open = false;
+    guarded([&] {
+        open = with_tables([&](Tables& all) { return all.adapters.contains(ia); });
+        return DAT_SUCCESS;
+    });
+    return open;
 }
 
 DAT_RETURN add_provider(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {

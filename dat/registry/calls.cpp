@@ -1,11 +1,7 @@
 // Every DAT call, as dat_x and pdat_x: one row for each, which says how it is answered.
 #include <dat2/pdat.h>
 
-#include <boost/preprocessor/punctuation/comma_if.hpp>
-#include <boost/preprocessor/seq/for_each_i.hpp>
-#include <boost/preprocessor/variadic/to_seq.hpp>
-#include <tuple>
-
+#include "dat/parameters.hpp"
 #include "dat/registry/adapters.hpp"
 #include "dat/registry/names.hpp"
 #include "dat/registry/operations.hpp"
@@ -68,21 +64,10 @@ DAT_RETURN extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list args) {
     return on_object<&DAT_PROVIDER::handle_extendedop_func, DAT_INVALID_HANDLE1>(handle, op, args);
 }
 
-template <typename... Parameters>
-std::tuple<Parameters...> parameters_of(DAT_RETURN (*)(Parameters...));
-
-template <auto function, std::size_t index>
-using Parameter = std::tuple_element_t<index, decltype(parameters_of(function))>;
-
 } // namespace
 } // namespace dapple::registry
 
 using namespace dapple::registry;
-
-// A row names its parameters. Their types come from the declaration in the public header.
-#define PARAMETER(r, function, index, name) BOOST_PP_COMMA_IF(index) Parameter<function, index> name
-#define PARAMETERS(function, ...) \
-    BOOST_PP_SEQ_FOR_EACH_I(PARAMETER, function, BOOST_PP_VARIADIC_TO_SEQ(__VA_ARGS__))
 
 // The body of a function that is traced as dat_<name>, and answered by the template `answer`.
 #define TRACED(name, answer, ...)                                \
@@ -92,29 +77,29 @@ using namespace dapple::registry;
 #define SLOT(name) (&DAT_PROVIDER::name##_func)
 #define ALIAS(name) extern "C" [[gnu::alias("pdat_" #name)]] decltype(pdat_##name) dat_##name;
 
-#define IN_REGISTRY(name, function, ...)                          \
-    DAT_RETURN pdat_##name(PARAMETERS(dat_##name, __VA_ARGS__)) { \
-        TRACED(name, in_registry<function>, __VA_ARGS__);         \
-    }                                                             \
+#define IN_REGISTRY(name, function, ...)                                 \
+    DAT_RETURN pdat_##name(DAPPLE_PARAMETERS(dat_##name, __VA_ARGS__)) { \
+        TRACED(name, in_registry<function>, __VA_ARGS__);                \
+    }                                                                    \
     ALIAS(name)
 
-#define FOR_DAT_1_2(name, function, ...)                                       \
-    DAT_RETURN dapple_translated_##name(PARAMETERS(dat_##name, __VA_ARGS__)) { \
-        TRACED(name, in_registry<function>, __VA_ARGS__);                      \
+#define FOR_DAT_1_2(name, function, ...)                                              \
+    DAT_RETURN dapple_translated_##name(DAPPLE_PARAMETERS(dat_##name, __VA_ARGS__)) { \
+        TRACED(name, in_registry<function>, __VA_ARGS__);                             \
     }
 
-#define ON_ADAPTER(name, ...)                                     \
-    DAT_RETURN pdat_##name(PARAMETERS(dat_##name, __VA_ARGS__)) { \
-        TRACED(name, on_adapter<SLOT(name)>, __VA_ARGS__);        \
-    }                                                             \
+#define ON_ADAPTER(name, ...)                                            \
+    DAT_RETURN pdat_##name(DAPPLE_PARAMETERS(dat_##name, __VA_ARGS__)) { \
+        TRACED(name, on_adapter<SLOT(name)>, __VA_ARGS__);               \
+    }                                                                    \
     ALIAS(name)
 
-#define ON_OBJECT(name, invalid, ...)                                   \
-    DAT_RETURN pdat_##name(PARAMETERS(dat_##name, __VA_ARGS__)) {       \
-        if (goes_direct(DAT_FIRST_ARGUMENT(__VA_ARGS__, 0))) [[likely]] \
-            return redirect<SLOT(name), invalid>(__VA_ARGS__);          \
-        TRACED(name, (on_object<SLOT(name), invalid>), __VA_ARGS__);    \
-    }                                                                   \
+#define ON_OBJECT(name, invalid, ...)                                    \
+    DAT_RETURN pdat_##name(DAPPLE_PARAMETERS(dat_##name, __VA_ARGS__)) { \
+        if (goes_direct(DAT_FIRST_ARGUMENT(__VA_ARGS__, 0))) [[likely]]  \
+            return redirect<SLOT(name), invalid>(__VA_ARGS__);           \
+        TRACED(name, (on_object<SLOT(name), invalid>), __VA_ARGS__);     \
+    }                                                                    \
     ALIAS(name)
 
 IN_REGISTRY(registry_list_providers, list_providers, capacity, count, list)
@@ -236,3 +221,5 @@ extern "C" DAT_RETURN dats_get_ia_handle(DAT_IA_HANDLE handle, DAT_IA_HANDLE* ot
     *other = handle;
     return DAT_SUCCESS;
 }
+extern "C" [[gnu::alias(
+    "dats_get_ia_handle")]] decltype(dats_get_ia_handle) dapple_translated_get_ia_handle;

@@ -1,0 +1,4 @@
+/* Shared with DAT 2.0, in the version that udat_config.h chooses. */
+#include <dat/udat_config.h>
+
+#include <dat2/udat_redirection.h>
