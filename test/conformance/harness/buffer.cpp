@@ -1,0 +1,111 @@
+#include "test/conformance/harness/buffer.hpp"
+
+#include <sched.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "test/conformance/harness/timing.hpp"
+
+namespace dapple::conformance {
+namespace {
+
+constexpr std::size_t period = 4093; // A prime, so that no misplaced block matches by its size.
+constexpr std::size_t guard_size = 256;
+constexpr int guard_byte = 0xFD;
+
+// Two periods, so that a whole one can be read from any position.
+const auto two_periods = [] {
+    std::vector<std::uint8_t> bytes(2 * period);
+    std::uint32_t state = 1;
+    for (std::size_t i = 0; i < period; ++i) {
+        state = state * 1664525 + 1013904223;
+        bytes[i] = bytes[i + period] = static_cast<std::uint8_t>(1 + (state >> 16) % 250);
+    }
+    return bytes;
+}();
+
+std::vector<const std::uint8_t*> guards;
+
+bool all_equal(const std::uint8_t* bytes, std::size_t size, int value) {
+    return size == 0 || (bytes[0] == value && std::memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
+} // namespace
+
+std::string pattern(std::size_t size, std::size_t start) {
+    std::string bytes(size, '\0');
+    Buffer{reinterpret_cast<std::uint8_t*>(bytes.data()), size}.fill(start);
+    return bytes;
+}
+
+Buffer Buffer::slice(std::size_t offset, std::size_t length) const {
+    return {data + offset, length, lmr, lmr_context, rmr_context};
+}
+
+DAT_LMR_TRIPLET Buffer::local() const {
+    return {as_number(data), static_cast<DAT_SEG_LENGTH>(size), lmr_context};
+}
+
+DAT_RMR_TRIPLET Buffer::remote() const {
+    return {as_number(data), static_cast<DAT_SEG_LENGTH>(size), rmr_context};
+}
+
+Buffer Buffer::fill(std::size_t start) const {
+    for (std::size_t done = 0; done < size; done += period) {
+        std::memcpy(data + done, &two_periods[start % period], std::min(period, size - done));
+    }
+    return *this;
+}
+
+bool Buffer::holds(std::size_t start) const {
+    for (std::size_t done = 0; done < size; done += period) {
+        const std::size_t length = std::min(period, size - done);
+        if (std::memcmp(data + done, &two_periods[start % period], length) != 0) return false;
+    }
+    return true;
+}
+
+bool Buffer::blank() const {
+    return all_equal(data, size, 0);
+}
+
+__attribute__((no_sanitize("thread"))) bool Buffer::watch(std::size_t start) const {
+    const volatile std::uint8_t* bytes = data;
+    const std::uint8_t* expected = two_periods.data();
+    for (const Deadline deadline; bytes[size - 1] == 0; sched_yield()) {
+        if (deadline.passed()) return false;
+    }
+    __sync_synchronize();
+    for (std::size_t i = size; i-- > 0;) {
+        if (bytes[i] != expected[(start + i) % period]) return false;
+    }
+    return true;
+}
+
+__attribute__((no_sanitize("thread"))) void Buffer::scribble() const {
+    volatile std::uint8_t* bytes = data;
+    for (std::size_t i = 0; i < size; i += 512) bytes[i] = bytes[i] + 1;
+}
+
+Buffer allocate(std::size_t size) {
+    void* mapping = mmap(nullptr, size + 2 * guard_size, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapping == MAP_FAILED) fail("out of address space");
+    std::uint8_t* data = static_cast<std::uint8_t*>(mapping) + guard_size;
+    for (std::uint8_t* guard : {data - guard_size, data + size}) {
+        std::memset(guard, guard_byte, guard_size);
+        guards.push_back(guard);
+    }
+    return {data, size};
+}
+
+bool guards_intact() {
+    return std::all_of(guards.begin(), guards.end(), [](const std::uint8_t* guard) {
+        return all_equal(guard, guard_size, guard_byte);
+    });
+}
+
+} // namespace dapple::conformance
