@@ -60,7 +60,7 @@ void examine_open(const Json& adapter, const std::string& title, Findings& findi
     findings.push_back(
         {Level::ok, "adapter", fmt::format("{} opens at {}", title, plain(adapter["address"]))});
     if (!adapter["fallback"].is_null()) {
-        const bool names_device = adapter["instance_data"] != "";
+        const bool names_device = !plain(adapter["instance_data"]).empty();
         findings.push_back(
             {names_device ? Level::warning : Level::note, "device",
              fmt::format("{} uses the software transport: {}", title, plain(adapter["fallback"])),

@@ -42,8 +42,8 @@ static void check(DAT_RETURN result, const char* call) {
 }
 
 static End open_end(char* adapter) {
-    End end = {.local = {(uintptr_t)buffer, sizeof buffer},
-               .remote = {(uintptr_t)buffer, sizeof buffer}};
+    End end = {.local = {(uintptr_t)buffer, sizeof buffer, 0},
+               .remote = {(uintptr_t)buffer, sizeof buffer, 0}};
     DAT_EVD_HANDLE async_events = DAT_HANDLE_NULL;
     DAT_PZ_HANDLE pz;
     DAT_LMR_HANDLE lmr;
