@@ -156,7 +156,7 @@ Use use_entry(const Entry& entry) {
         const bool short_of_memory = errno == ENOMEM;
         initialising = outer;
         Use registered = use_registered(true);
-        if (!registered && short_of_memory) throw Shortage{};
+        if (!registered && short_of_memory) throw std::bad_alloc();
         return registered;
     };
 

@@ -51,7 +51,8 @@ const char* take_field(std::string_view& line, std::string& field) {
         }
         if (line[i] == '\\' && ++i == line.size())
             return "it ends with a backslash, but an entry must be on one line";
-        if (line[i] == '\0') return "it contains a zero byte";
+        if (static_cast<unsigned char>(line[i]) < ' ' && line[i] != '\t')
+            return "it contains a control character, such as a terminal's colour code";
         field += line[i];
     }
     line = {};

@@ -58,7 +58,7 @@ Conf load(const std::string& path) {
     std::string text;
     const int failure = read_file(path, text);
     if (failure == 0) return parse_conf(text);
-    if (failure == EMFILE || failure == ENFILE || failure == ENOMEM) throw Shortage{};
+    if (failure == EMFILE || failure == ENFILE || failure == ENOMEM) throw std::bad_alloc();
     const std::string cause = failure == EFBIG
                                   ? fmt::format("it is larger than {} MiB", max_file_mib)
                                   : fmt::format("it cannot be read: {}", std::strerror(failure));

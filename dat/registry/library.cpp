@@ -16,13 +16,24 @@
 namespace dapple::registry {
 namespace {
 
+/// The path that libdat2 was loaded by, which may be relative.
+const char* registry_path() {
+    Dl_info self{};
+    dladdr(reinterpret_cast<void*>(&registry_path), &self);
+    return self.dli_fname;
+}
+
+/// Follows symbolic links, if the path leads anywhere.
+std::string real_path(const std::string& path) {
+    char real[PATH_MAX];
+    return realpath(path.c_str(), real) ? real : path;
+}
+
 /// Gives libdat2's own handle, and makes its symbols global. Providers import the registry's calls
 /// without linking it, so they could not load in a program that opened it with RTLD_LOCAL.
 void* share_registry() {
-    Dl_info self{};
-    dladdr(reinterpret_cast<void*>(&share_registry), &self);
-    void* handle = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
-    if (!handle) throw Shortage{};
+    void* handle = dlopen(registry_path(), RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+    if (!handle) throw std::bad_alloc();
     return handle;
 }
 
@@ -42,16 +53,15 @@ std::vector<std::string> candidates(const std::string& name) {
 std::string loader_error() {
     const std::string_view reason = dlerror();
     for (const int shortage : {EMFILE, ENFILE, ENOMEM})
-        if (reason.ends_with(std::strerror(shortage))) throw Shortage{};
-    if (reason.ends_with("out of memory")) throw Shortage{};
+        if (reason.ends_with(std::strerror(shortage))) throw std::bad_alloc();
+    if (reason.ends_with("out of memory")) throw std::bad_alloc();
     const std::string quoted = fmt::format("{:?}", reason);
     return quoted.substr(1, quoted.size() - 2);
 }
 
 /// Whether a library's file name says that its table and structures are DAT 1.2's.
 bool is_dat_1_provider(const char* path) {
-    char real[PATH_MAX];
-    const std::string_view file = basename(realpath(path, real) ? real : path);
+    const std::string file = basename(real_path(path).c_str());
     return file.ends_with(".so.1") || file.find(".so.1.") != file.npos;
 }
 
@@ -83,7 +93,8 @@ std::string registry_folder() {
     // The loader's record of the origin stays right when the program changes directory.
     char origin[PATH_MAX] = "";
     dlinfo(share_registry(), RTLD_DI_ORIGIN, origin);
-    return origin;
+    const std::string file = real_path(fmt::format("{}/{}", origin, basename(registry_path())));
+    return file.substr(0, file.rfind('/'));
 }
 
 } // namespace dapple::registry

@@ -14,10 +14,10 @@ struct Library {
     std::string text;                      ///< its path, or why it could not be loaded
 };
 
-/// Loads what field 5 of an entry names. Throws Shortage.
+/// Loads what field 5 of an entry names. Throws std::bad_alloc in a shortage.
 Library load_library(const std::string& name);
 
-/// The absolute path of the folder that libdat2 was loaded from.
+/// The absolute path of the folder that libdat2 is really in.
 std::string registry_folder();
 
 } // namespace dapple::registry

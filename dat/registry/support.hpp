@@ -16,13 +16,10 @@ constexpr DAT_RETURN error(DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype = DA
     return DAT_CLASS_ERROR | static_cast<DAT_RETURN>(type) | static_cast<DAT_RETURN>(subtype);
 }
 
-/// The process is out of descriptors or of the kernel's memory. Like any other std::bad_alloc, it
-/// leaves nothing remembered, so a later call tries again.
-struct Shortage : std::bad_alloc {};
-
-/// Runs `work`, which the thread's cancellation cannot interrupt, and turns a shortage into an
-/// error. `work` is out of line so that this frame has no handlers: a pending asynchronous
-/// cancellation acts here, and could not unwind through them.
+/// Runs `work`, which the thread's cancellation cannot interrupt, and turns std::bad_alloc, which
+/// here stands for a shortage of descriptors too, into an error. `work` is out of line so that this
+/// frame has no handlers: a pending asynchronous cancellation acts here, and could not unwind
+/// through them.
 template <typename Work>
 DAT_RETURN guarded(const Work& work) {
     const auto attempt = [&]() __attribute__((noinline))->DAT_RETURN {

@@ -17,12 +17,14 @@ unset DAT_OVERRIDE
 expect() {
     echo "a u2.0 nonthreadsafe default \"$1\" v.2.0 x" > etc/dat.conf
     shift
-    diff <(printf '%s\n' "$@") <("$loader" lib/libdat2.so.2 a)
+    diff <(printf '%s\n' "$@") <("$loader" "${registry:-lib/libdat2.so.2}" a)
 }
 
 for library in libbeside.so.2 libbeside.so "$prefix/lib/libbeside.so.2" "$prefix/lib/libbeside.so"; do
     expect "$library" DAT_SUCCESS "$prefix/etc/dat.conf" "$prefix/lib/libbeside.so.2"
 done
+ln -s "$prefix/lib/libdat2.so.2" "$top/link.so"
+registry=$top/link.so expect libbeside.so.2 DAT_SUCCESS "$prefix/etc/dat.conf" "$prefix/lib/libbeside.so.2"
 expect libold.so.1 DAT_PROVIDER_NOT_FOUND "$prefix/etc/dat.conf" \
     "\"$prefix/lib/libold.so.1\" is a DAT 1.2 provider; name a 2.0 one"
 
