@@ -38,3 +38,9 @@ set_source_files_properties(registry/configuration.cpp PROPERTIES
 dat_library(dat 1 compat/exports.map compat/calls.cpp compat/translate.cpp)
 target_link_libraries(dat PRIVATE dat2 Boost::headers)
 set_target_properties(dat PROPERTIES INSTALL_RPATH $ORIGIN)
+
+set(man ${PROJECT_SOURCE_DIR}/docs/man)
+install(FILES ${man}/dat.conf.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
+install(FILES ${man}/dat_iw_socket_connect.3 ${man}/dat_iw_ssp_create.3 ${man}/dat_iw_ssp_free.3
+              ${man}/dat_iw_ssp_query.3
+        DESTINATION ${CMAKE_INSTALL_MANDIR}/man3 COMPONENT development)
