@@ -15,6 +15,8 @@ add_executable(dapple-conformance
 target_link_libraries(dapple-conformance PRIVATE conformance_harness)
 # RUNPATH and not RPATH, so that LD_LIBRARY_PATH can select another libdat2.
 target_link_options(dapple-conformance PRIVATE LINKER:--enable-new-dtags)
+get_target_property(run_path dapple INSTALL_RPATH)
+set_target_properties(dapple-conformance PROPERTIES INSTALL_RPATH "${run_path}")
 install(TARGETS dapple-conformance)
 
 if(NOT TARGET dapple-socket)
