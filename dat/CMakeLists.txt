@@ -25,7 +25,8 @@ dat_library(dat2 2 registry/exports.map
     registry/adapters.cpp registry/calls.cpp registry/configuration.cpp registry/inspection.cpp
     registry/library.cpp registry/names.cpp registry/operations.cpp registry/support.cpp
     registry/trace.cpp)
-target_link_libraries(dat2 PRIVATE dat_conf Boost::headers fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(dat2
+    PRIVATE dat_conf Boost::headers fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 # The registry finds dat.conf relative to itself, so an installation can be moved.
 set(conf_path ${CMAKE_INSTALL_SYSCONFDIR}/dat.conf)

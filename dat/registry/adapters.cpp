@@ -109,19 +109,6 @@ Use use_added_by_program(const Request& request) {
     });
 }
 
-/// OFA's providers register nothing unless instance data is a device, one space and a port.
-std::string with_port(std::string_view data) {
-    const auto take_word = [&] {
-        data.remove_prefix(std::min(data.find_first_not_of(" \t"), data.size()));
-        const std::string_view word = data.substr(0, data.find_first_of(" \t"));
-        data.remove_prefix(word.size());
-        return word;
-    };
-    const std::string_view device = take_word();
-    const std::string_view port = take_word();
-    return fmt::format("{} {}{}", device, port.empty() ? "1" : port, data);
-}
-
 thread_local const Entry* initialising = nullptr;
 
 Use use_entry(const Entry& entry) {
@@ -149,24 +136,20 @@ Use use_entry(const Entry& entry) {
             return use(*found);
         });
     };
-    const auto initialise = [&](const std::string& instance_data) {
-        const Entry* outer = std::exchange(initialising, &entry);
-        errno = 0;
-        library.init(&info, instance_data.c_str());
-        const bool short_of_memory = errno == ENOMEM;
-        initialising = outer;
-        Use registered = use_registered(true);
-        if (!registered && short_of_memory) throw std::bad_alloc();
-        return registered;
-    };
 
     const auto lock = lock_lifecycle();
-    Use registered = use_registered(false);
-    if (!registered) registered = initialise(entry.instance_data);
-    if (registered) return registered;
-    if (const std::string mended = with_port(entry.instance_data); mended != entry.instance_data)
-        registered = initialise(mended);
-    return registered ? std::move(registered) : dead("its provider registered nothing");
+    if (Use registered = use_registered(false)) return registered;
+
+    const std::string data = library.is_ofa ? with_port(entry.instance_data) : entry.instance_data;
+    const Entry* outer = std::exchange(initialising, &entry);
+    errno = 0;
+    library.init(&info, data.c_str());
+    const bool short_of_memory = errno == ENOMEM; // all that a function with no result can say
+    initialising = outer;
+
+    if (Use registered = use_registered(true)) return registered;
+    if (short_of_memory) throw std::bad_alloc();
+    return dead("its provider registered nothing");
 }
 
 Interface interface_of(const DAT_PROVIDER_INFO& info) {

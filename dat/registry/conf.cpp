@@ -16,6 +16,11 @@ enum Field { name, api, threads, activity, library, version, instance, platform,
 
 constexpr std::string_view blanks = " \t\f\v\x1A"; // the last is DOS's end-of-file mark
 
+std::string_view& skip_blanks(std::string_view& text) {
+    text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+    return text;
+}
+
 /// Undoes what editors and web pages do to text, and ends every line with a line feed.
 std::string plain_text(std::string_view text) {
     static constexpr std::pair<std::string_view, std::string_view> replacements[] = {
@@ -62,8 +67,7 @@ const char* take_field(std::string_view& line, std::string& field) {
 /// Splits a line, up to any comment. Gives null, or what is wrong.
 const char* split(std::string_view line, std::vector<std::string>& fields) {
     for (;;) {
-        line.remove_prefix(std::min(line.find_first_not_of(blanks), line.size()));
-        if (line.empty() || line[0] == '#') return nullptr;
+        if (skip_blanks(line).empty() || line[0] == '#') return nullptr;
         if (fields.size() == field_count)
             return "it has more than 8 fields; put quotes around a field that contains blanks";
         if (const char* fault = take_field(line, fields.emplace_back())) return fault;
@@ -164,11 +168,16 @@ Conf parse_conf(std::string_view text) {
     return conf;
 }
 
+std::string with_port(std::string_view instance_data) {
+    const std::string_view device = take_until(skip_blanks(instance_data), blanks);
+    const std::string_view port = skip_blanks(instance_data);
+    return fmt::format("{} {}", device, port.empty() ? "1" : port);
+}
+
 std::optional<std::string> alias_settings(std::string_view aliases, const std::string& name) {
     while (!aliases.empty()) {
         std::string_view item = take_until(aliases, ";");
-        item.remove_prefix(std::min(item.find_first_not_of(blanks), item.size()));
-        const std::string pattern(take_until(item, blanks));
+        const std::string pattern(take_until(skip_blanks(item), blanks));
         if (!pattern.empty() && fnmatch(pattern.c_str(), name.c_str(), 0) == 0)
             return std::string(item);
     }

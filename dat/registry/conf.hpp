@@ -47,6 +47,9 @@ inline constexpr std::size_t max_problems = 1000;
 /// Accepts any bytes, in time and memory proportional to their number.
 Conf parse_conf(std::string_view text);
 
+/// Field 7 as OFA's providers insist on having it: a device, one space and a port, by default 1.
+std::string with_port(std::string_view instance_data);
+
 /// Finds the first of the items `PATTERN [settings]`, separated by semicolons, whose pattern
 /// matches `name`, and gives its settings.
 std::optional<std::string> alias_settings(std::string_view aliases, const std::string& name);

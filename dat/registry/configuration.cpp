@@ -45,7 +45,7 @@ std::string find_file() {
 
     // The first is where a build tree has it, and the second where an installation does.
     const std::string folder = registry_folder() + '/';
-    const std::string installed = (*DAPPLE_CONF_PATH == '/' ? "" : folder) + DAPPLE_CONF_PATH;
+    std::string installed = (*DAPPLE_CONF_PATH == '/' ? "" : folder) + DAPPLE_CONF_PATH;
     char real[PATH_MAX];
     for (const std::string& path : {folder + "../etc/dat.conf", installed})
         if (realpath(path.c_str(), real)) return real;

@@ -74,7 +74,7 @@ Library examine(void* handle) {
         return {.text = fmt::format("{:?} is a DAT 1.2 provider; name a 2.0 one", map->l_name)};
     return {reinterpret_cast<DAT_PROVIDER_INIT_FUNC>(init),
             reinterpret_cast<DAT_PROVIDER_FINI_FUNC>(dlsym(handle, DAT_PROVIDER_FINI_FUNC_STR)),
-            map->l_name};
+            map->l_name, dlsym(handle, "dapl_extensions") != nullptr};
 }
 
 } // namespace

@@ -12,6 +12,7 @@ struct Library {
     DAT_PROVIDER_INIT_FUNC init = nullptr; ///< null if it could not be loaded
     DAT_PROVIDER_FINI_FUNC fini = nullptr; ///< optional
     std::string text;                      ///< its path, or why it could not be loaded
+    bool is_ofa = false;                   ///< one of OFA's providers, going by what it exports
 };
 
 /// Loads what field 5 of an entry names. Throws std::bad_alloc in a shortage.

@@ -30,7 +30,8 @@ struct Argument {
             bits = reinterpret_cast<std::uintptr_t>(value);
         else
             bits = static_cast<std::uint64_t>(value);
-        if constexpr (std::is_integral_v<T> && sizeof(T) <= sizeof(int)) kind = Kind::decimal;
+        if constexpr (std::is_same_v<T, DAT_COUNT> || std::is_same_v<T, DAT_UINT32>)
+            kind = Kind::decimal;
         if constexpr (std::is_same_v<T, DAT_NAME_PTR>) kind = Kind::name;
         if constexpr (std::is_same_v<T, DAT_HANDLE*>) kind = Kind::handle_out;
         if constexpr (std::is_same_v<T, DAT_EVENT*>) kind = Kind::event_out;

@@ -61,7 +61,7 @@ class Dat2(Case):
 
     def test_typed_calls_take_what_the_macros_did(self):
         typed = self.ours.declared.inline_functions
-        macros = {name: count for name, count in self.debian.declared.macros.items() if name in typed}
+        macros = {name: n for name, n in self.debian.declared.macros.items() if name in typed}
         self.assertGreater(len(macros), 30)
         self.assert_same({name: typed[name] for name in macros}, macros)
 

@@ -25,7 +25,8 @@ LAYOUTS = {
         max_iov_segments_per_rdma_write 640 max_rdma_read_in 644 max_rdma_read_out 648
         max_rdma_read_per_ep_in_guaranteed 652 max_rdma_read_per_ep_out_guaranteed 656
         num_transport_attr 660 transport_attr 664 num_vendor_attr 672 vendor_attr 680"""),
-    "struct dat_provider_attr": (504, "... num_provider_specific_attr 488 provider_specific_attr 496"),
+    "struct dat_provider_attr": (504, """... num_provider_specific_attr 488
+        provider_specific_attr 496"""),
     "struct dat_provider": (560, "..."),
 }
 
@@ -59,8 +60,9 @@ SUBTYPE_SHIFTS = [("DAT_INVALID_HANDLE1", "DAT_INVALID_STATE_SRQ_IN_USE", 1),
 # What only 2.0 has, as a pattern that ignores case.
 ABSENT = r"""
     extension(?!$) | (?<!provider\.)extension$ | extendedop | extended_op | csp | (_|\b)ha_
-  | seg_length | va_type | rmr_scope | dat_dtos$ | [._]comm(\.|$) | dat_fd$ | proxy_type | [._]proxy(\.|$)
-  | dat_dto_(send|rdma_write|rdma_read|receive|bind_mw|lmr_) | ^dat_(api|export)$ | _to_ul$ | _ul_to_
+  | seg_length | va_type | rmr_scope | dat_dtos$ | [._](comm|proxy)(\.|$) | dat_fd$ | proxy_type
+  | dat_dto_(send|rdma_write|rdma_read|receive|bind_mw|lmr_)
+  | ^dat_(api|export)$ | _to_ul$ | _ul_to_
   | cno_fd_create | cno_trigger | common_connect | with_invalidate | read_to_rmr | create_for_ep
   | providers_related | reserved_lmr | port_in_use | comm_not_supported | _(single|multi)_path
   | srq_(state_)?shutdown | local_mm_error | invalidate_fence | multipath_requ(ired|ested)

@@ -103,13 +103,14 @@ class Headers:
             words = set(re.findall(r"\b\w+", value)) - types
             if value.strip().startswith('"'):
                 constants[name] = True
-            elif words and "{" not in value and all(w in enumerators or w[0].isdigit() for w in words):
+            elif words and "{" not in value and all(w[0].isdigit() for w in words - enumerators):
                 constants[name] = False
         return constants
 
     def measure(self, questions, compiler=None, language="c", preamble=""):
         """Evaluates {label: (printf format, arguments)} against these headers."""
-        lines = [f'printf("{label}={form}\\n", {value});' for label, (form, value) in questions.items()]
+        lines = [f'printf("{label}={form}\\n", {value});'
+                 for label, (form, value) in questions.items()]
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder) / "probe"
             run(compiler or self.command[0], *self.command[1:], f"-x{language}", "-", "-o", program,
@@ -121,7 +122,8 @@ class Headers:
         asked = {kind: ("%zu/%zu", f"sizeof({kind}), __alignof__({kind})")
                  for kind in self.declared.types}
         for kind, path in self.declared.fields:
-            asked[f"{kind}.{path}"] = ("%zu+%zu", f"offsetof({kind}, {path}), sizeof((({kind}*)0)->{path})")
+            asked[f"{kind}.{path}"] = ("%zu+%zu",
+                                       f"offsetof({kind}, {path}), sizeof((({kind}*)0)->{path})")
         constants = dict.fromkeys(self.declared.enumerators, False) | self.constant_macros()
         for name, is_text in constants.items():
             asked[name] = ("%s", name) if is_text else ("%lld", f"(long long)({name})")

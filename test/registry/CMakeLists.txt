@@ -20,3 +20,6 @@ target_link_libraries(registry_loader PRIVATE dat_headers ${CMAKE_DL_LIBS})
 dapple_test(registry.loading LABEL release
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/loading_test.sh $<TARGET_FILE:registry_loader>
             $<TARGET_FILE:dat2> $<TARGET_FILE:dapple-mock>)
+dapple_test(registry.ofa ISOLATED LABEL release
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ofa_test.sh $<TARGET_FILE:registry_loader>
+            $<TARGET_FILE:dat2>)

@@ -46,8 +46,7 @@ TEST(Syntax, FormsThatPeopleSaveMeanTheSame) {
              "a\u00A0u2.0 nonthreadsafe default l.so v.2.0 \u201Clo 0\u201D \u201C\u201D\n",
              "a u2.0 nonthreadsafe default l.so v.2.0 'lo 0' ''\n\x1A\n",
              "\"a\" u2.0 nonthreadsafe default \"l.so\" a.b.2.0 lo\\ 0 \"\"\n",
-             "a u2.0 nonthreadsafe default l.so v.2.0 \"lo 0\"\nc k1.2 threadsafe default l v.1.2 "
-             "x\n",
+             "a u2.0 nonthreadsafe default l.so .2.0 'lo 0'\nc k1.2 threadsafe default l .1.2 x\n",
          })
         EXPECT_EQ(meaning(first + second), clean) << first;
 }
@@ -101,6 +100,13 @@ TEST(Syntax, NoRubbishHidesTheNextLine) {
         const auto conf = parse_conf(text + "\ng u2.0 threadsafe default l v.2.0 x");
         ASSERT_EQ(conf.entries.size(), 1U) << fmt::format("{:?}", text);
     }
+}
+
+TEST(Syntax, OfasProvidersAlwaysGetAPort) {
+    EXPECT_EQ(dapple::registry::with_port("ib0 0"), "ib0 0");
+    EXPECT_EQ(dapple::registry::with_port(" mlx4_0\t 2"), "mlx4_0 2");
+    EXPECT_EQ(dapple::registry::with_port("mlx4_0 "), "mlx4_0 1");
+    EXPECT_EQ(dapple::registry::with_port(""), " 1");
 }
 
 TEST(Syntax, Aliases) {
@@ -227,14 +233,6 @@ TEST(Choice, DuplicatesAreTriedInOrder) {
     EXPECT_EQ(probe("a"), DAT_SUCCESS);
     EXPECT_EQ(take_calls(), (Calls{"init(a u2.0, 'silent 0', 'k=v')", "init(a u2.0, 'good', 'k=v')",
                                    "ia_open(a)", "ia_close(0x0)", "fini(a)"}));
-}
-
-TEST(Choice, AProviderThatNeedsAPortGetsOne) {
-    use_conf(entry("a", "ofa0") + entry("b", "ofa0\t2"));
-    EXPECT_EQ(probe("a"), DAT_SUCCESS);
-    EXPECT_EQ(take_calls().at(1), "init(a u2.0, 'ofa0 1', 'k=v')");
-    EXPECT_EQ(probe("b"), DAT_SUCCESS);
-    EXPECT_EQ(take_calls().at(1), "init(b u2.0, 'ofa0 2', 'k=v')");
 }
 
 TEST(Choice, AnAliasOpensTheFirstEntryButIsNotListed) {

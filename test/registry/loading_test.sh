@@ -20,11 +20,12 @@ expect() {
     diff <(printf '%s\n' "$@") <("$loader" "${registry:-lib/libdat2.so.2}" a)
 }
 
-for library in libbeside.so.2 libbeside.so "$prefix/lib/libbeside.so.2" "$prefix/lib/libbeside.so"; do
+for library in {,"$prefix/lib/"}libbeside.so{.2,}; do
     expect "$library" DAT_SUCCESS "$prefix/etc/dat.conf" "$prefix/lib/libbeside.so.2"
 done
 ln -s "$prefix/lib/libdat2.so.2" "$top/link.so"
-registry=$top/link.so expect libbeside.so.2 DAT_SUCCESS "$prefix/etc/dat.conf" "$prefix/lib/libbeside.so.2"
+registry=$top/link.so expect libbeside.so.2 DAT_SUCCESS "$prefix/etc/dat.conf" \
+    "$prefix/lib/libbeside.so.2"
 expect libold.so.1 DAT_PROVIDER_NOT_FOUND "$prefix/etc/dat.conf" \
     "\"$prefix/lib/libold.so.1\" is a DAT 1.2 provider; name a 2.0 one"
 

@@ -193,7 +193,6 @@ extern "C" void dat_provider_init(const DAT_PROVIDER_INFO* info, const char* ins
                        instance_data, dapple_registry_platform_data(info)));
     const std::string manner = instance_data;
     if (manner.starts_with("silent")) return;
-    if (manner.starts_with("ofa") && manner.find(' ') == manner.npos) return;
 
     Table& table = table_for(*info);
     table = {{.ia_open_func = info->is_thread_safe ? ia_open<DAT_TRUE> : ia_open<DAT_FALSE>,

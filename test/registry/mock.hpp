@@ -3,7 +3,6 @@
 //
 // Field 7 of its entry chooses its manner:
 //   silent     it registers nothing
-//   ofa...     it registers nothing unless a space and a port follow, like OFA's providers
 //   untidy     dat_provider_fini leaves the registration in place
 //   empty      it has only the slots to open and close
 //   yes, no    its answer to whether two adapters are related; otherwise it cannot tell
