@@ -15,9 +15,9 @@ struct Call {
     const char* text;
     std::function<DAT_RETURN(DAT_HANDLE)> on;
 };
-#define CALL(type, call)                                                        \
-    Call {                                                                      \
-        DAT_HANDLE_TYPE_##type, #call, [=, this](DAT_HANDLE h) { return call; } \
+#define CALL(type, call)                                                  \
+    Call {                                                                \
+        DAT_HANDLE_TYPE_##type, #call, [&](DAT_HANDLE h) { return call; } \
     }
 
 struct Handles : Side {
@@ -59,10 +59,10 @@ struct Handles : Side {
         return calls;
     }
 
-    std::vector<Call> queries(unsigned mask, void* result) {
+    std::vector<Call> queries() {
 #define QUERY(TYPE, function)                                          \
     CALL(TYPE, function(h, static_cast<DAT_##TYPE##_PARAM_MASK>(mask), \
-                        static_cast<DAT_##TYPE##_PARAM*>(result)))
+                        static_cast<DAT_##TYPE##_PARAM*>(answer)))
         std::vector<Call> calls = {QUERY(CR, dat_cr_query),   QUERY(PSP, dat_psp_query),
                                    QUERY(RSP, dat_rsp_query), QUERY(EP, dat_ep_query),
                                    QUERY(SRQ, dat_srq_query), QUERY(RMR, dat_rmr_query),
@@ -72,8 +72,7 @@ struct Handles : Side {
         return calls;
     }
 
-    // Each stores its new handle in `result`.
-    std::vector<Call> creators(DAT_HANDLE* result) {
+    std::vector<Call> creators() {
         std::vector<Call> calls = {
             CALL(IA, dat_pz_create(h, result)),
             CALL(IA, dat_cno_create(h, {}, result)),
@@ -144,8 +143,8 @@ struct Handles : Side {
 
     // Every function must refuse the handle that `bad` picks for the type that it expects.
     void expect_refused(const std::function<DAT_HANDLE(DAT_HANDLE_TYPE)>& bad) {
-        for (const auto& calls : {frees(), queries(1, &ep_param), creators(&out), other_calls(),
-                                  calls_missing_from_ofa()}) {
+        for (const auto& calls :
+             {frees(), queries(), creators(), other_calls(), calls_missing_from_ofa()}) {
             for (const Call& call : calls) {
                 in_case(call.text);
                 RETURNS(call.on(bad(call.type)), DAT_INVALID_HANDLE);
@@ -154,10 +153,10 @@ struct Handles : Side {
     }
 
     static void expect_of_each(const std::vector<Call>& calls, const Objects& objects,
-                               DAT_RETURN_TYPE result) {
+                               DAT_RETURN_TYPE outcome) {
         for (const Call& call : calls) {
             in_case(call.text);
-            if (objects.contains(call.type)) RETURNS(call.on(objects.at(call.type)), result);
+            if (objects.contains(call.type)) RETURNS(call.on(objects.at(call.type)), outcome);
         }
     }
 
@@ -174,6 +173,11 @@ struct Handles : Side {
     DAT_CONN_QUAL qualifier = 0;
     DAT_COUNT count = 0;
     DAT_UINT32 key = 0;
+
+    // What the queries ask for, and where they and the creators store their results.
+    unsigned mask = 1;
+    void* answer = &ep_param;
+    DAT_HANDLE* result = &out;
 };
 
 SOLO_TEST(Handles, each_reports_its_type) {
@@ -280,15 +284,18 @@ SOLO_TEST(Handles, a_pz_or_cno_serves_only_its_own_adapter) {
 }
 
 SOLO_TEST(Handles, every_query_refuses_a_null_result) {
-    expect_of_each(queries(1, nullptr), one_of_each(*this), DAT_INVALID_PARAMETER);
+    answer = nullptr;
+    expect_of_each(queries(), one_of_each(*this), DAT_INVALID_PARAMETER);
 }
 
 SOLO_TEST(Handles, every_query_refuses_unknown_mask_bits) {
-    expect_of_each(queries(1U << 31, &ep_param), one_of_each(*this), DAT_INVALID_PARAMETER);
+    mask = 1U << 31;
+    expect_of_each(queries(), one_of_each(*this), DAT_INVALID_PARAMETER);
 }
 
 SOLO_TEST(Handles, every_create_refuses_a_null_result) {
-    expect_of_each(creators(nullptr), {{DAT_HANDLE_TYPE_IA, ia}, {DAT_HANDLE_TYPE_PZ, pz}},
+    result = nullptr;
+    expect_of_each(creators(), {{DAT_HANDLE_TYPE_IA, ia}, {DAT_HANDLE_TYPE_PZ, pz}},
                    DAT_INVALID_PARAMETER);
 }
 
