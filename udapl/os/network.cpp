@@ -96,6 +96,12 @@ std::optional<std::string> default_route_interface() {
 
 } // namespace
 
+std::vector<Address> local_addresses() {
+    std::vector<Address> result;
+    for (const Interface& interface : interfaces()) result.push_back(interface.address);
+    return result;
+}
+
 std::optional<Address> interface_address(const std::string& name) {
     for (const Interface& interface : interfaces()) {
         if (interface.name == name) return interface.address;

@@ -5,8 +5,12 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace dapple::os {
+
+/// The addresses of the interfaces that are up, IPv4 first.
+std::vector<Address> local_addresses();
 
 /// The address of an interface, IPv4 for preference.
 std::optional<Address> interface_address(const std::string& name);

@@ -59,11 +59,20 @@ bool is_shared(Bytes memory) {
     return next >= end;
 }
 
-bool is_mapped(Bytes memory) {
-    const auto start = reinterpret_cast<std::uintptr_t>(memory.data());
-    const std::uintptr_t lead_in = start % getpagesize();
+bool is_accessible(Bytes memory, bool writing) {
+    const auto page_of = [](const void* address) {
+        const auto number = reinterpret_cast<std::uintptr_t>(address);
+        return reinterpret_cast<std::byte*>(number - number % getpagesize());
+    };
+    const auto allows = [&](const void* address) {
+        return madvise(page_of(address), 1, writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) ==
+               0;
+    };
+    std::byte* first = page_of(memory.data());
     // MS_ASYNC does nothing but look for holes.
-    return msync(reinterpret_cast<void*>(start - lead_in), lead_in + memory.size(), MS_ASYNC) == 0;
+    if (msync(first, memory.data() + memory.size() - first, MS_ASYNC) != 0) return false;
+    // Before Linux 5.14 that advice fails for any page, even one of this stack.
+    return (allows(first) && allows(&memory.back())) || !allows(&first);
 }
 
 } // namespace dapple::os

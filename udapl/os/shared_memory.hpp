@@ -34,7 +34,8 @@ private:
 /// Whether all of `memory` is mapped, and with MAP_SHARED.
 bool is_shared(Bytes memory);
 
-/// Whether all of `memory` is mapped.
-bool is_mapped(Bytes memory);
+/// Whether all of `memory` is mapped, and both its ends allow the access. Looking at every page
+/// would commit them all.
+bool is_accessible(Bytes memory, bool writing);
 
 } // namespace dapple::os

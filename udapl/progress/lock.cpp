@@ -26,7 +26,10 @@ void Lock::unlock_with_chores() noexcept {
     has_chores_ = false;
     mutex_.unlock();
 
-    while (!upcalls.empty()) std::unique_ptr<Upcall>(&pop_front(upcalls))->run();
+    while (!upcalls.empty()) {
+        const std::unique_ptr<Upcall> call(&pop_front(upcalls));
+        call->agent.proxy_agent_func(call->agent.instance_data, call->evd);
+    }
     if (yield) std::this_thread::yield();
 }
 

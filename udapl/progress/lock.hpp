@@ -3,6 +3,7 @@
 #include "udapl/list.hpp"
 #include "udapl/os/thread.hpp"
 
+#include <dat2/udat.h>
 #include <memory>
 
 namespace dapple {
@@ -13,9 +14,10 @@ public:
     virtual ~Retirable() = default;
 };
 
-/// A call into the program, which must wait until the lock is free.
+/// A call of the program's proxy agent, which must wait until the lock is free.
 struct Upcall : Listed<> {
-    std::function<void()> run;
+    DAT_OS_WAIT_PROXY_AGENT agent;
+    DAT_EVD_HANDLE evd;
 };
 
 /// The one lock of an adapter. It guards every object, the engine and the transports, and all of

@@ -9,6 +9,7 @@
 
 namespace dapple {
 
+class Lmr;
 class Pz;
 class Rmr;
 
@@ -19,6 +20,7 @@ struct Region {
     DAT_MEM_PRIV_FLAGS rights;
     DAT_LMR_CONTEXT local_key;
     const Pz* pz;
+    Lmr* lmr;
     Rmr* rmr;                 ///< null for an LMR
     std::uint64_t connection; ///< the only one that may use it, or 0 for all
 

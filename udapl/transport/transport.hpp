@@ -128,9 +128,15 @@ public:
     virtual void request_posted(Work& /*request*/) noexcept {}
     virtual void receive_posted(Work& /*receive*/) noexcept {}
 
+    /// Someone waits for the requests to run out: completions must not be put off any longer.
+    virtual void hurry() noexcept {}
+
     /// Prepares `request`, a bind that is posted next, and returns the window's new context.
     virtual DAT_RMR_CONTEXT bind(Work& /*request*/, Window&, const Binding&) { return 0; }
 
+    /// The consumer is ending the connection: the last chance to complete what the device has
+    /// finished. It does not call `ended`.
+    virtual void conclude() noexcept {}
     /// Makes the coming `release` look like a failure to the peer.
     virtual void abort() noexcept {}
     virtual void release() noexcept = 0;
@@ -176,6 +182,8 @@ public:
 
     virtual const Route& route() const = 0;
     virtual Bytes private_data() const = 0;
+    /// Such a request is tied to the endpoint that was reserved for its socket.
+    virtual bool on_converted_socket() const { return false; }
 
     /// A peer that has gone meanwhile is no error here: the channel reports it.
     virtual Held<Channel> accept(ChannelUser& user, Bytes private_data) = 0;
@@ -229,6 +237,8 @@ public:
     virtual Held<Channel> connect(const os::Address& address, ChannelUser& user,
                                   Bytes private_data) = 0;
 
+    /// A caller found its EVD empty: report at once what the device has completed.
+    virtual void collect() noexcept {}
     /// Whether released channels are still delivering data. That ends within `linger`.
     virtual bool draining() const { return false; }
 };

@@ -41,7 +41,9 @@ public:
 
     // A transport that touches memory itself asks each time it does: only the lock keeps it valid.
 
-    bool still_valid(Work& work) const { return regions_.still_valid(work, pz_); }
+    bool still_valid(Work& work) const {
+        return regions_.still_valid(work, work.srq ? shared_pz_ : pz_);
+    }
     Access reach(DAT_RMR_CONTEXT key, DAT_VADDR address, std::uint64_t size,
                  DAT_MEM_PRIV_FLAGS right) const {
         return regions_.reach(key, address, size, right, pz_, connection_);
@@ -59,7 +61,8 @@ private:
     Ep& ep_;
     const Regions& regions_;
     const Pz* pz_ = nullptr;
-    std::uint64_t connection_ = 0; // a number that no other connection of the adapter has had
+    const Pz* shared_pz_ = nullptr; // the SRQ's
+    std::uint64_t connection_ = 0;  // a number that no other connection of the adapter has had
 };
 
 } // namespace dapple

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "udapl/entry.hpp"
+#include "udapl/objects/object.hpp"
+#include "udapl/progress/engine.hpp"
+#include "udapl/settings.hpp"
+#include "udapl/transport/regions.hpp"
+
+namespace dapple {
+
+/// The most events that an EVD may be asked to hold.
+constexpr DAT_COUNT max_evd_length = 1 << 20;
+/// Every class of service is accepted, and all are served alike.
+constexpr auto every_qos =
+    DAT_QOS(DAT_QOS_HIGH_THROUGHPUT | DAT_QOS_LOW_LATENCY | DAT_QOS_ECONOMY | DAT_QOS_PREMIUM);
+constexpr auto every_completion_flag =
+    DAT_COMPLETION_FLAGS(DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG |
+                         DAT_COMPLETION_UNSIGNALLED_FLAG | DAT_COMPLETION_BARRIER_FENCE_FLAG |
+                         DAT_COMPLETION_EVD_THRESHOLD_FLAG);
+
+/// What all the open IAs of one dat.conf entry share. It exists from the first open to the last
+/// close, and so do its thread and descriptors.
+class Adapter : Pinned {
+public:
+    explicit Adapter(Entry& its_entry);
+    /// It unlocks while connections drain and the helper thread ends.
+    ~Adapter();
+
+    Transport& transport() const { return *transports_.first; }
+    /// The transport that can take over the program's sockets.
+    SocketTransport& socket_transport() const;
+    const Capabilities& capabilities() const { return capabilities_; }
+
+    void describe(DAT_IA_ATTR& attributes);
+    void describe(DAT_PROVIDER_ATTR& attributes);
+    /// For the consumer, which may write to it.
+    DAT_IA_ADDRESS_PTR reported_address() { return reported_address_.get(); }
+
+    /// Gives a new object its handle, if the limit for its type allows.
+    HandleCell& enrol(Object& object, DAT_HANDLE_TYPE type);
+    void strike_off(HandleCell& cell) noexcept;
+
+    /// Checks the second and third arguments of a post, and makes them the memory of `work`.
+    void gather(Work& work, DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, const Pz* pz,
+                DAT_MEM_PRIV_FLAGS right) const {
+        require_argument(within(count, 0, capabilities_.max_segments), 2);
+        require_argument(triplets || count == 0, 3);
+        regions.gather(work, std::span(triplets, count), pz, right);
+    }
+    /// Checks private data, whose size is the argument at `position`.
+    Bytes private_data(DAT_COUNT size, const void* data, int position) const;
+
+    std::uint64_t next_connection_number() { return ++connections_; }
+
+    /// At exit: closes every connection, with no events.
+    void hang_up();
+    /// It unlocks, for at most `linger`.
+    void wait_for_drains();
+
+    Entry& entry;
+    Settings settings;
+    Regions regions;
+    WorkPool works;
+    Engine engine;
+    List<Object, Object> ias;
+
+private:
+    DAT_COUNT limit(DAT_HANDLE_TYPE type) const;
+    void collect_named_attributes();
+    void report_catastrophe() noexcept;
+
+    TransportHost host_;
+    Transports transports_;
+    Capabilities capabilities_;
+    os::Address reported_address_;
+    std::vector<NamedValue> named_values_;
+    std::vector<DAT_NAMED_ATTR> named_attributes_; // point into named_values_
+    std::array<DAT_COUNT, handle_types> population_{};
+    std::uint64_t connections_ = 0;
+};
+
+} // namespace dapple

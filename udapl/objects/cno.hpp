@@ -1,0 +1,47 @@
+#pragma once
+
+#include "udapl/objects/evd.hpp"
+
+#include <optional>
+
+namespace dapple {
+
+/// Consumer notification object. Its trigger is sticky and does not count.
+class Cno final : public Object {
+public:
+    static constexpr auto type = DAT_HANDLE_TYPE_CNO;
+    static constexpr auto invalid_handle = DAT_INVALID_HANDLE_CNO;
+
+    static void create(Ia& ia, DAT_OS_WAIT_PROXY_AGENT agent, DAT_CNO_HANDLE* result);
+    static void create_with_descriptor(Ia& ia, DAT_FD* descriptor, DAT_CNO_HANDLE* result);
+    void modify_agent(DAT_OS_WAIT_PROXY_AGENT agent);
+    void query(DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* result) const;
+    DAT_RETURN wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd);
+    /// dat_cno_trigger: gives the EVD that triggered the CNO, or null, and clears the trigger.
+    void take_trigger(DAT_EVD_HANDLE* evd);
+    void free();
+
+    void trigger(const Evd& evd) noexcept;
+    void evd_joins() noexcept { ++evds_; }
+    void evd_leaves(const Evd& evd, bool freed) noexcept;
+
+private:
+    struct Sleeper : Waiter, Listed<> {
+        DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
+    };
+
+    explicit Cno(Ia& ia) : Object(ia, type) {}
+    ~Cno() override;
+
+    DAT_EVD_HANDLE clear_trigger() noexcept;
+    void wake_one(DAT_EVD_HANDLE evd) noexcept;
+    void call_agent(DAT_EVD_HANDLE evd) noexcept;
+
+    DAT_EVD_HANDLE triggered_by_ = DAT_HANDLE_NULL;
+    List<Sleeper> sleepers_;
+    int evds_ = 0;
+    std::unique_ptr<Upcall> agent_call_; // made beforehand, since a trigger cannot fail
+    std::optional<os::Bell> descriptor_; // readable while triggered
+};
+
+} // namespace dapple

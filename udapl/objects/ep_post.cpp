@@ -1,0 +1,202 @@
+// Checking what is posted on an endpoint, and handing it to the channel.
+#include "udapl/objects/ep.hpp"
+
+namespace dapple {
+namespace {
+
+constexpr std::uint32_t atomic_size = sizeof(std::uint64_t);
+
+void aim(Work& work, const DAT_RMR_TRIPLET& remote) {
+    work.remote_address = remote.virtual_address;
+    work.remote_key = remote.rmr_context;
+}
+
+/// Drops the room beyond the first `size` bytes.
+void trim(Work& work, std::uint32_t size) {
+    require(size <= work.size, DAT_LENGTH_ERROR);
+    work.size = size;
+    auto end = work.segments.begin();
+    for (; size > 0; ++end) {
+        end->size = std::min(end->size, size);
+        size -= end->size;
+    }
+    work.segments.erase(end, work.segments.end());
+}
+
+/// A full queue, or an EVD that the consumer has stopped emptying.
+void require_room(const WorkList& queue, DAT_COUNT depth, const Use<Evd>& evd) {
+    require(static_cast<DAT_COUNT>(queue.size()) < depth && !(evd && evd->is_swamped()),
+            DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+}
+
+} // namespace
+
+void Ep::post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                      DAT_COMPLETION_FLAGS flags) {
+    require(!srq_, DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE);
+    // Programs repeat here what they gave as the attribute.
+    require_argument((flags & ~attributes_.recv_completion_flags) == 0, 5);
+    WorkPool::Pointer work = adapter().works.take(Operation::receive);
+    adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
+    require_room(queues_.receives, attributes_.max_recv_dtos, receive_evd_);
+    work->flags = flags;
+    work->cookie = cookie;
+    work->subject = handle();
+    tally(DCNT_EP_POST_RECV, work->size);
+
+    Work& receive = *work.release();
+    queues_.receives.push_back(receive);
+    if (state_ == DAT_EP_STATE_DISCONNECTED) return flush();
+    if (check_watermarks() && channel_) channel_->receive_posted(receive);
+}
+
+WorkPool::Pointer Ep::make_request(Operation operation, DAT_CONTEXT cookie,
+                                   DAT_COMPLETION_FLAGS flags, int flags_position) {
+    if (flags != DAT_COMPLETION_DEFAULT_FLAG) {
+        unsigned allowed = DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_BARRIER_FENCE_FLAG |
+                           DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+        // With SUPPRESS there is no event to be quiet about, and programs do pass both.
+        if ((attributes_.request_completion_flags & DAT_COMPLETION_UNSIGNALLED_FLAG) ||
+            (flags & DAT_COMPLETION_SUPPRESS_FLAG)) {
+            allowed |= DAT_COMPLETION_UNSIGNALLED_FLAG;
+        }
+        require_argument((flags & ~allowed) == 0, flags_position);
+    }
+    if (state_ != DAT_EP_STATE_CONNECTED && state_ != DAT_EP_STATE_DISCONNECTED) fail_for_state();
+    require_room(queues_.requests, attributes_.max_request_dtos, request_evd_);
+
+    WorkPool::Pointer work = adapter().works.take(operation);
+    work->flags = flags;
+    work->size = 0;
+    work->cookie = cookie;
+    work->subject = handle();
+    return work;
+}
+
+void Ep::submit(WorkPool::Pointer request) noexcept {
+    Work& work = *request.release();
+    queues_.requests.push_back(work);
+    if (channel_) {
+        channel_->request_posted(work);
+    } else {
+        flush();
+    }
+}
+
+/// A connection that stays in software can do what the adapter's device cannot.
+const Capabilities& Ep::channel_capabilities() const {
+    return channel_ ? channel_->transport().capabilities() : adapter().capabilities();
+}
+
+WorkPool::Pointer Ep::make_send(Operation operation, DAT_COUNT count,
+                                const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                                DAT_COMPLETION_FLAGS flags) {
+    WorkPool::Pointer work = make_request(operation, cookie, flags, 5);
+    adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_READ_FLAG);
+    require_argument(work->size <= adapter().capabilities().max_message_size, 3);
+    tally(DCNT_EP_POST_SEND, work->size);
+    return work;
+}
+
+void Ep::post_send(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                   DAT_COMPLETION_FLAGS flags) {
+    submit(make_send(Operation::send, count, triplets, cookie, flags));
+}
+
+void Ep::post_send_with_invalidate(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                   DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
+                                   DAT_BOOLEAN invalidate, DAT_RMR_CONTEXT context) {
+    if (!invalidate) return post_send(count, triplets, cookie, flags);
+    require(channel_capabilities().send_with_invalidate, DAT_MODEL_NOT_SUPPORTED);
+    auto work = make_send(Operation::send_with_invalidate, count, triplets, cookie, flags);
+    work->remote_key = context;
+    submit(std::move(work));
+}
+
+WorkPool::Pointer Ep::make_write(Operation operation, DAT_COUNT count,
+                                 const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                                 const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+    require_argument(remote != nullptr, 5);
+    WorkPool::Pointer work = make_request(operation, cookie, flags, 6);
+    adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_READ_FLAG);
+    require(
+        work->size <= std::min(remote->segment_length, adapter().capabilities().max_message_size),
+        DAT_LENGTH_ERROR);
+    aim(*work, *remote);
+    return work;
+}
+
+void Ep::post_write(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                    const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+    auto work = make_write(Operation::write, count, triplets, cookie, remote, flags);
+    tally(DCNT_EP_POST_WRITE, work->size);
+    submit(std::move(work));
+}
+
+void Ep::post_write_with_immediate(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                   DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
+                                   std::uint32_t immediate, DAT_COMPLETION_FLAGS flags) {
+    require(channel_capabilities().immediate_data, DAT_MODEL_NOT_SUPPORTED);
+    auto work = make_write(Operation::write_with_immediate, count, triplets, cookie, remote, flags);
+    work->operand = immediate;
+    tally(DCNT_EP_POST_WRITE_IMM, work->size);
+    submit(std::move(work));
+}
+
+void Ep::post_read(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                   const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+    require_argument(remote != nullptr, 5);
+    WorkPool::Pointer work = make_request(Operation::read, cookie, flags, 6);
+    adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
+    submit_read(std::move(work), *remote);
+}
+
+void Ep::post_read_to_rmr(const DAT_RMR_TRIPLET* sink, DAT_DTO_COOKIE cookie,
+                          const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+    require_argument(sink != nullptr, 2);
+    require_argument(remote != nullptr, 4);
+    WorkPool::Pointer work = make_request(Operation::read, cookie, flags, 5);
+    work->checked_at = adapter().regions.revocations();
+    work->sink_context = 0;
+    if (sink->segment_length > 0) {
+        const auto [data, fault] =
+            queues_.reach(sink->rmr_context, sink->virtual_address, sink->segment_length,
+                          DAT_MEM_PRIV_REMOTE_WRITE_FLAG);
+        require(fault != AccessFault::unknown_key && fault != AccessFault::no_right,
+                DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
+        require(fault != AccessFault::other_zone, DAT_PROTECTION_VIOLATION,
+                DAT_PROTECTION_RDMA_WRITE);
+        require_argument(fault == AccessFault::none, 2);
+        const Region& region = *adapter().regions.remote.find(sink->rmr_context);
+        work->segments.push_back({data, sink->segment_length, region.local_key});
+        work->size = sink->segment_length;
+        work->sink_context = sink->rmr_context;
+    }
+    submit_read(std::move(work), *remote);
+}
+
+void Ep::submit_read(WorkPool::Pointer read, const DAT_RMR_TRIPLET& remote) {
+    require(remote.segment_length <= adapter().capabilities().max_message_size, DAT_LENGTH_ERROR);
+    trim(*read, remote.segment_length);
+    aim(*read, remote);
+    tally(DCNT_EP_POST_READ, read->size);
+    submit(std::move(read));
+}
+
+void Ep::post_atomic(Operation operation, std::uint64_t operand, std::uint64_t comparand,
+                     const DAT_LMR_TRIPLET* result, DAT_DTO_COOKIE cookie,
+                     const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+    require(channel_capabilities().atomics, DAT_MODEL_NOT_SUPPORTED);
+    require(remote && remote->virtual_address % atomic_size == 0, DAT_INVALID_PARAMETER);
+    WorkPool::Pointer work = make_request(operation, cookie, flags, 6);
+    adapter().gather(*work, 1, result, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
+    trim(*work, atomic_size);
+    aim(*work, *remote);
+    work->operand = operand;
+    work->comparand = comparand;
+    ++counters[operation == Operation::fetch_and_add ? DCNT_EP_POST_FETCH_ADD
+                                                     : DCNT_EP_POST_CMP_SWAP];
+    submit(std::move(work));
+}
+
+} // namespace dapple

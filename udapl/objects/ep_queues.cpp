@@ -1,0 +1,115 @@
+// Completing an endpoint's work, and the watermarks on its receives.
+#include "udapl/objects/ep.hpp"
+#include "udapl/objects/ia.hpp"
+
+namespace dapple {
+
+void WorkQueues::complete_request(DAT_DTO_COMPLETION_STATUS status) noexcept {
+    Work& work = pop_front(requests);
+    work.status = status;
+    if (status != DAT_DTO_SUCCESS) return ep_.deliver(work, ep_.request_evd_, true);
+
+    if (work.has(DAT_COMPLETION_SUPPRESS_FLAG)) {
+        ep_.adapter().works.give_back(work);
+    } else {
+        ep_.deliver(work, ep_.request_evd_, !work.has(DAT_COMPLETION_UNSIGNALLED_FLAG));
+    }
+    if (ep_.state_ == DAT_EP_STATE_DISCONNECT_PENDING && requests.empty()) {
+        ep_.finish(DAT_CONNECTION_EVENT_DISCONNECTED);
+    }
+}
+
+void WorkQueues::complete_receive(const Arrival& arrival) noexcept {
+    Work& work = pop_front(receives);
+    work.status = DAT_DTO_SUCCESS;
+    work.size = arrival.size;
+    work.operation = arrival.operation;
+    work.operand = arrival.value;
+    switch (arrival.operation) {
+    case Operation::receive_with_immediate: ep_.tally(DCNT_EP_RECV_IMM, arrival.size); break;
+    case Operation::receive_of_write_with_immediate:
+        ep_.tally(DCNT_EP_RECV_RDMA_IMM, arrival.size);
+        break;
+    default: ep_.tally(DCNT_EP_RECV, arrival.size);
+    }
+    const bool notify =
+        wants_solicited() ? arrival.solicited : !work.has(DAT_COMPLETION_UNSIGNALLED_FLAG);
+    ep_.deliver(work, ep_.receive_evd_, notify);
+}
+
+void WorkQueues::fail_receive(DAT_DTO_COMPLETION_STATUS status) noexcept {
+    Work& work = pop_front(receives);
+    work.status = status;
+    work.size = 0;
+    ep_.deliver(work, ep_.receive_evd_, true);
+}
+
+bool WorkQueues::wants_solicited() const noexcept {
+    return (ep_.attributes_.recv_completion_flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
+}
+
+Work* WorkQueues::claim_shared() noexcept {
+    Work* buffer = ep_.srq_ ? ep_.srq_->next_buffer(*this) : nullptr;
+    return buffer && adopt_shared(*buffer) ? buffer : nullptr;
+}
+
+bool WorkQueues::adopt_shared(Work& buffer) noexcept {
+    ep_.srq_->remove(buffer);
+    buffer.subject = ep_.handle();
+    receives.push_back(buffer);
+    return ep_.check_watermarks();
+}
+
+bool WorkQueues::invalidate(DAT_RMR_CONTEXT key) noexcept {
+    // RFC 5042: a peer must not be able to invalidate what other streams share.
+    const Region* region = regions_.remote.find(key);
+    if (!region || region->connection != connection_) return false;
+    region->rmr->unbind();
+    return true;
+}
+
+void Ep::deliver(Work& work, const Use<Evd>& evd, bool notify) noexcept {
+    if (evd) return evd->push(work, notify);
+    if (work.srq) work.srq->buffer_returned();
+    adapter().works.give_back(work);
+}
+
+void Ep::flush() noexcept {
+    while (!queues_.requests.empty()) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
+    while (!queues_.receives.empty()) queues_.fail_receive(DAT_DTO_ERR_FLUSHED);
+}
+
+void Ep::query_receives(DAT_COUNT* held, DAT_COUNT* span) const {
+    // Messages arrive in order, so the two are equal.
+    store_if_wanted(held, static_cast<DAT_COUNT>(queues_.receives.size()));
+    store_if_wanted(span, static_cast<DAT_COUNT>(queues_.receives.size()));
+}
+
+void Ep::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
+    require_argument(soft >= DAT_WATERMARK_INFINITE, 2);
+    require_argument(hard >= DAT_WATERMARK_INFINITE, 3);
+    attributes_.srq_soft_hw = soft_watermark_ = soft;
+    hard_watermark_ = hard;
+    check_watermarks();
+}
+
+/// False if it broke the connection.
+bool Ep::check_watermarks() noexcept {
+    // DAT_WATERMARK_INFINITE is all ones.
+    const auto above = [this](DAT_COUNT mark) {
+        return queues_.receives.size() > static_cast<std::uint32_t>(mark);
+    };
+    if (above(soft_watermark_)) [[unlikely]] {
+        soft_watermark_ = DAT_WATERMARK_INFINITE;
+        ia().report(watermark_event, *this, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+    }
+    if (!above(hard_watermark_)) [[likely]]
+        return true;
+    if (state_ != DAT_EP_STATE_CONNECTED && state_ != DAT_EP_STATE_DISCONNECT_PENDING) return true;
+    log::warn("breaking the connection to {}: the hard watermark was passed", route_.remote);
+    channel_->abort();
+    finish(DAT_CONNECTION_EVENT_BROKEN);
+    return false;
+}
+
+} // namespace dapple

@@ -1,0 +1,153 @@
+// The provider's life in the process: registration, fork and exit.
+#include "udapl/provider.hpp"
+
+#include "udapl/adapter.hpp"
+
+#include <dat2/dapple.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <cstring>
+#include <list>
+#include <mutex>
+
+namespace dapple {
+namespace {
+
+struct Entries {
+    std::mutex mutex; // taken before any entry's lock
+    std::list<Entry> all;
+    std::vector<Entry*> registered;
+};
+
+/// Never destroyed: other threads and late destructors may still call while the process exits.
+std::atomic<Entries*> entries;
+
+void before_fork() {
+    entries.load()->mutex.lock();
+    for (Entry& entry : entries.load()->all) entry.lock.lock();
+}
+
+void after_fork_in_parent() {
+    for (Entry& entry : entries.load()->all) entry.lock.unlock();
+    entries.load()->mutex.unlock();
+}
+
+/// The child inherits no adapter, and may open its own.
+void after_fork_in_child() {
+    os::close_after_fork();
+    for (Entry& entry : entries.load()->all) {
+        entry.handles.disown();
+        if (entry.adapter) entry.parents = std::exchange(entry.adapter, nullptr);
+        entry.lock.unlock_in_child();
+    }
+    entries.load()->mutex.unlock();
+}
+
+Entries& get_entries() {
+    static Entries& instance = []() -> Entries& {
+        entries = new Entries;
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+        return *entries;
+    }();
+    return instance;
+}
+
+/// `exit` may have been called by a signal handler that interrupted the holder.
+bool lock_at_exit(auto& lock) {
+    const Time deadline = Clock::now() + 1s;
+    while (!lock.try_lock()) {
+        if (Clock::now() > deadline) return false;
+        std::this_thread::yield();
+    }
+    return true;
+}
+
+/// A normal exit is a deliberate close of every connection. The library is never unloaded, so this
+/// runs only then, after the program's own handlers.
+[[gnu::destructor]] void close_connections_at_exit() {
+    Entries* known = entries;
+    if (!known || !lock_at_exit(known->mutex)) return;
+    const std::lock_guard list_guard(known->mutex, std::adopt_lock);
+    const auto for_each_adapter = [&](void (Adapter::*step)()) {
+        for (Entry& entry : known->all) {
+            if (!lock_at_exit(entry.lock)) continue;
+            const std::lock_guard guard(entry.lock, std::adopt_lock);
+            if (entry.adapter) (entry.adapter->*step)();
+        }
+    };
+    for_each_adapter(&Adapter::hang_up);
+    for_each_adapter(&Adapter::wait_for_drains);
+}
+
+bool same(const DAT_PROVIDER_INFO& a, const DAT_PROVIDER_INFO& b) {
+    return std::strcmp(a.ia_name, b.ia_name) == 0 && a.is_thread_safe == b.is_thread_safe &&
+           a.dapl_version_major == b.dapl_version_major &&
+           a.dapl_version_minor == b.dapl_version_minor;
+}
+
+Entry& find_or_make(std::list<Entry>& all, const DAT_PROVIDER_INFO& info,
+                    const ProviderParts& parts) {
+    for (Entry& entry : all) {
+        if (same(entry.info, info)) return entry;
+    }
+    Entry& entry = all.emplace_back();
+    entry.info = info;
+    entry.parts = parts;
+    fill_table(entry.table);
+    // OFA's registry finds the entry again by this name when an IA closes.
+    entry.table.device_name = entry.info.ia_name;
+    entry.table.extension = &entry;
+    entry.table.handle_extendedop_func = parts.extension_op;
+    return entry;
+}
+
+const char* platform_data_of(const DAT_PROVIDER_INFO* info) {
+    const auto get = reinterpret_cast<decltype(&dapple_registry_platform_data)>(
+        dlsym(RTLD_DEFAULT, "dapple_registry_platform_data"));
+    return get ? get(info) : nullptr;
+}
+
+} // namespace
+
+Entry* Entry::named(const char* name) {
+    Entries& known = get_entries();
+    const std::lock_guard guard(known.mutex);
+    for (auto entry = known.registered.rbegin(); entry != known.registered.rend(); ++entry) {
+        if (name && std::strcmp((*entry)->info.ia_name, name) == 0) return *entry;
+    }
+    return nullptr;
+}
+
+void register_provider(const DAT_PROVIDER_INFO* info, const char* instance_data,
+                       const ProviderParts& parts) noexcept try {
+    const char* platform_data = platform_data_of(info);
+    Entries& known = get_entries();
+    std::unique_lock list_guard(known.mutex);
+    Entry& entry = find_or_make(known.all, *info, parts);
+    {
+        const std::lock_guard guard(entry.lock);
+        entry.instance_data = instance_data ? instance_data : "";
+        entry.platform_data = platform_data ? platform_data : "";
+    }
+    std::erase(known.registered, &entry);
+    known.registered.push_back(&entry);
+    list_guard.unlock();
+    dat_registry_add_provider(&entry.table, &entry.info);
+} catch (const std::bad_alloc&) {
+    errno = ENOMEM; // the registry's only clue
+}
+
+void unregister_provider(const DAT_PROVIDER_INFO* info) noexcept {
+    Entries* known = entries;
+    if (!known) return;
+    std::unique_lock list_guard(known->mutex);
+    const auto found = std::ranges::find_if(
+        known->registered, [&](const Entry* entry) { return same(entry->info, *info); });
+    if (found == known->registered.end()) return;
+    Entry& entry = **found;
+    known->registered.erase(found);
+    list_guard.unlock();
+    dat_registry_remove_provider(&entry.table, &entry.info);
+}
+
+} // namespace dapple
