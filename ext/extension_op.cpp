@@ -1,0 +1,60 @@
+#include "ext/extension_op.hpp"
+
+#include "ext/operations.hpp"
+#include "udapl/boundary.hpp"
+#include "udapl/objects/ep.hpp"
+#include "udapl/objects/ia.hpp"
+
+namespace dapple {
+namespace {
+
+template <class T>
+T& as(Object& object) {
+    require(object.handle_type() == T::type, DAT_INVALID_HANDLE, T::invalid_handle);
+    return static_cast<T&>(object);
+}
+
+/// Both extensions use the numbers 0 to 3, and the handle tells them apart.
+void dispatch(Object& object, DAT_EXTENDED_OP operation, Arguments arguments) {
+    const bool on_ep = object.handle_type() == Ep::type;
+    switch (operation) {
+    case DAT_IW_SSP_CREATE_OP:
+        if (on_ep) return ib::fetch_and_add(as<Ep>(object), arguments);
+        return iw::create_ssp(as<Ia>(object), arguments);
+    case DAT_IW_SSP_FREE_OP:
+        if (on_ep) return ib::compare_and_swap(as<Ep>(object), arguments);
+        return iw::on_ssp(object, operation, arguments);
+    case DAT_IW_SSP_QUERY_OP:
+        if (on_ep) return ib::write_with_immediate(as<Ep>(object), arguments);
+        return iw::on_ssp(object, operation, arguments);
+    // On a datagram EP this would be a send, but none can be made.
+    case DAT_IW_SOCKET_CONNECT_OP: return iw::connect_socket(as<Ep>(object), arguments);
+    case DAT_IB_QUERY_COUNTERS_OP: return ib::query_counters(object, arguments);
+    case DAT_IB_PRINT_COUNTERS_OP: return ib::print_counters(object, arguments);
+    // Counting never stops, so these only check their handle.
+    case DAT_IB_START_COUNTERS_OP:
+    case DAT_IB_STOP_COUNTERS_OP: as<Ia>(object); return;
+    case DAT_IB_CLOSE_QUERY_OP: return as<Ia>(object).close(DAT_CLOSE_ABRUPT_FLAG);
+    default: fail(DAT_NOT_IMPLEMENTED);
+    }
+}
+
+} // namespace
+
+DAT_RETURN extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments) {
+    va_list list;
+    va_copy(list, arguments);
+    DAT_RETURN result = DAT_SUCCESS;
+    if (operation == DAT_IB_OPEN_QUERY_OP) {
+        // The registry passes the adapter's name in place of a handle.
+        result = with_entry(static_cast<const char*>(handle),
+                            [&](Entry& entry) { ib::open_and_query(entry, Arguments(list)); });
+    } else {
+        result = with<Object>(
+            handle, [&](Object& object) { dispatch(object, operation, Arguments(list)); });
+    }
+    va_end(list);
+    return result;
+}
+
+} // namespace dapple

@@ -1,0 +1,103 @@
+// The IB extension: atomics, immediate data, counters, and the open that only queries.
+#include "ext/operations.hpp"
+#include "udapl/objects/ep.hpp"
+#include "udapl/objects/ia.hpp"
+
+#include <cstdio>
+
+namespace dapple::ib {
+namespace {
+
+void post_atomic(Ep& ep, Operation operation, std::uint64_t operand, std::uint64_t comparand,
+                 Arguments arguments) {
+    const auto* result = arguments.next<DAT_LMR_TRIPLET*>();
+    const auto cookie = arguments.next<DAT_DTO_COOKIE>();
+    const auto* remote = arguments.next<DAT_RMR_TRIPLET*>();
+    const auto flags = arguments.next<DAT_COMPLETION_FLAGS>();
+    ep.post_atomic(operation, operand, comparand, result, cookie, remote, flags);
+}
+
+struct Counters {
+    const char* prefix;
+    int first;
+    std::span<std::uint64_t> values;
+};
+
+/// One of an object's counters, or all for the index just past the last.
+Counters select(Object& object, int index) {
+    Counters all{};
+    switch (object.handle_type()) {
+    case Ia::type: all = {"IA", 0, static_cast<Ia&>(object).counters}; break;
+    case Ep::type: all = {"EP", 0, static_cast<Ep&>(object).counters}; break;
+    case Evd::type: all = {"EVD", 0, static_cast<Evd&>(object).counters}; break;
+    default: fail(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1);
+    }
+    const auto count = static_cast<int>(all.values.size());
+    require_argument(within(index, 0, count), 2);
+    return index == count ? all : Counters{all.prefix, index, all.values.subspan(index, 1)};
+}
+
+} // namespace
+
+void fetch_and_add(Ep& ep, Arguments arguments) {
+    const auto addend = arguments.next<DAT_UINT64>();
+    post_atomic(ep, Operation::fetch_and_add, addend, 0, arguments);
+}
+
+void compare_and_swap(Ep& ep, Arguments arguments) {
+    const auto comparand = arguments.next<DAT_UINT64>();
+    const auto replacement = arguments.next<DAT_UINT64>();
+    post_atomic(ep, Operation::compare_and_swap, replacement, comparand, arguments);
+}
+
+void write_with_immediate(Ep& ep, Arguments arguments) {
+    const auto count = arguments.next<DAT_COUNT>();
+    const auto* triplets = arguments.next<DAT_LMR_TRIPLET*>();
+    const auto cookie = arguments.next<DAT_DTO_COOKIE>();
+    const auto* remote = arguments.next<DAT_RMR_TRIPLET*>();
+    const auto immediate = arguments.next<DAT_UINT32>();
+    const auto flags = arguments.next<DAT_COMPLETION_FLAGS>();
+    ep.post_write_with_immediate(count, triplets, cookie, remote, immediate, flags);
+}
+
+void query_counters(Object& object, Arguments arguments) {
+    const Counters counters = select(object, arguments.next<int>());
+    auto* result = arguments.next<DAT_UINT64*>();
+    require_argument(result != nullptr, 3);
+    std::ranges::copy(counters.values, result);
+    if (arguments.next<int>() != 0) std::ranges::fill(counters.values, 0);
+}
+
+void print_counters(Object& object, Arguments arguments) {
+    const Counters counters = select(object, arguments.next<int>());
+    for (int index = counters.first; const std::uint64_t value : counters.values) {
+        if (value != 0 || counters.values.size() == 1) {
+            fmt::print(stderr, "dapple: {} counter {} = {}\n", counters.prefix, index, value);
+        }
+        ++index;
+    }
+    if (arguments.next<int>() != 0) std::ranges::fill(counters.values, 0);
+}
+
+void open_and_query(Entry& entry, Arguments arguments) {
+    auto* result = arguments.next<DAT_IA_HANDLE*>();
+    const auto ia_mask = arguments.next<DAT_IA_ATTR_MASK>();
+    auto* ia_attributes = arguments.next<DAT_IA_ATTR*>();
+    const auto provider_mask = arguments.next<DAT_PROVIDER_ATTR_MASK>();
+    auto* provider_attributes = arguments.next<DAT_PROVIDER_ATTR*>();
+    require_argument(result != nullptr, 2);
+
+    DAT_EVD_HANDLE async_evd = DAT_EVD_ASYNC_EXISTS;
+    DAT_IA_HANDLE handle = DAT_HANDLE_NULL;
+    Ia::open(entry, 0, &async_evd, &handle);
+    auto& ia = static_cast<Ia&>(*Object::find(&entry.table, handle, Ia::type));
+    try {
+        ia.query(nullptr, ia_mask, ia_attributes, provider_mask, provider_attributes);
+    } catch (const Error&) {
+        ia.close(DAT_CLOSE_ABRUPT_FLAG);
+        throw;
+    }
+    *result = handle;
+}
+
+} // namespace dapple::ib
