@@ -1,0 +1,48 @@
+// What Dapple peers say to each other. docs/protocol.md is the definition.
+//
+// A note is an STag and a tagged offset. Until the peer has shown itself to be Dapple, a note
+// travels only where the standard forbids a receiver to check those: in an empty message.
+#pragma once
+
+#include "providers/socket/codec/ddp.hpp"
+
+namespace dapple {
+
+struct Note {
+    static constexpr std::uint32_t stag = 0x4441504C; // "DAPL"
+    static constexpr std::uint64_t magic = 0xDA991E;
+    static constexpr std::uint8_t current_version = 1;
+
+    enum class Kind : std::uint8_t {
+        hello = 1, ///< the value has a bit for each `MoveKind` that is proposed or chosen
+        offer,     ///< the payload is the mover's
+        ready,
+        stay,
+        goodbye,
+    };
+
+    static std::optional<Note> from(std::uint32_t its_stag, std::uint64_t offset) {
+        if (its_stag != stag || offset >> 40 != magic) return std::nullopt;
+        return Note{Kind(offset >> 24), static_cast<std::uint32_t>(offset & 0xFFFFFF),
+                    static_cast<std::uint8_t>(offset >> 32)};
+    }
+    /// The note in a Write, if it is one.
+    static std::optional<Note> from(const ddp::Header& header) {
+        if (!header.tagged() || header.opcode() != ddp::Opcode::write) return std::nullopt;
+        return from(header.stag, header.offset);
+    }
+
+    std::uint64_t offset() const {
+        return magic << 40 | std::uint64_t{version} << 32 | static_cast<std::uint64_t>(kind) << 24 |
+               value;
+    }
+    ddp::Header as_write() const {
+        return ddp::Header::make_tagged(ddp::Opcode::write, stag, offset());
+    }
+
+    Kind kind;
+    std::uint32_t value = 0; ///< 24 bits
+    std::uint8_t version = current_version;
+};
+
+} // namespace dapple

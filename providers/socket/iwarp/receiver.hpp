@@ -1,0 +1,83 @@
+#pragma once
+
+#include "providers/socket/iwarp/sender.hpp"
+
+#include <list>
+
+namespace dapple {
+
+/// The receiving half of an RDMAP stream: it checks each segment, places it, and completes
+/// receives. Its functions throw `Violation`.
+///
+/// A Send that finds no receive waits here, and so does all that follows it, except the answers
+/// to this side's own requests.
+class Receiver : Pinned {
+public:
+    /// Waiting input beyond this holds the peer back.
+    static constexpr std::size_t max_waiting_bytes = 4 * mebibyte;
+
+    Receiver(Sender& sender, WorkQueues& queues) : sender_(sender), queues_(queues) {}
+
+    /// Takes any segment but a Terminate.
+    void accept(const ddp::Header& header, Bytes payload);
+    /// Delivers the oldest waiting segment, and says whether it could.
+    bool deliver_waiting();
+    /// See `LinkUser::destination`.
+    MutableBytes destination(const ddp::Header& header, std::size_t size) noexcept;
+    /// Passes over the empty Send that says "ready to receive".
+    void skip_send_rtr() noexcept { ++delivered_[static_cast<int>(ddp::Queue::send)]; }
+
+    bool has_waiting() const { return !waiting_.empty(); }
+    bool is_full() const { return waiting_bytes_ >= max_waiting_bytes; }
+    bool between_messages() const { return between_messages_; }
+
+private:
+    struct Waiting {
+        ddp::Header header;
+        std::vector<std::byte> payload;
+    };
+
+    /// The segment in hand, for the Terminate that may have to quote it.
+    struct Subject {
+        [[noreturn]] void refuse(rdmap::Fault fault, Violation::Blame blame = {},
+                                 DAT_DTO_COMPLETION_STATUS status = {}) const;
+
+        const ddp::Header& header;
+        std::size_t size;
+    };
+
+    /// A message that is arriving into a posted operation's memory.
+    struct Inflow {
+        Cursor cursor;
+        std::uint32_t size = 0;
+    };
+
+    void check_header(const Subject& segment) const;
+    bool deliver(const Subject& segment, Bytes payload);
+    bool deliver_untagged(const Subject& segment, Bytes payload);
+    template <class Body>
+    Body whole(const Subject& segment, Bytes payload) const;
+
+    std::byte* write_target(const Subject& segment) const;
+    Work* send_target(const Subject& segment);
+    Work& response_target(const Subject& segment);
+
+    bool deliver_send(const Subject& segment, Bytes payload);
+    bool deliver_immediate(const Subject& segment, Bytes payload);
+    void deliver_read_response(const Subject& segment, Bytes payload);
+    void deliver_atomic_response(const Subject& segment, Bytes payload);
+
+    Sender& sender_;
+    WorkQueues& queues_;
+    std::array<std::uint32_t, ddp::queue_count> delivered_{}; // the last MSN of each queue
+    Inflow send_;
+    Inflow response_;
+    std::uint32_t write_size_ = 0;      // of the Write that is arriving
+    std::uint32_t last_write_size_ = 0; // for the immediate data that may follow it
+    bool between_messages_ = true;
+
+    std::list<Waiting> waiting_;
+    std::size_t waiting_bytes_ = 0;
+};
+
+} // namespace dapple

@@ -1,0 +1,226 @@
+#include "providers/socket/iwarp/sender.hpp"
+
+#include "udapl/objects/memory.hpp"
+
+namespace dapple {
+namespace {
+
+using ddp::Header;
+using ddp::Opcode;
+using ddp::Queue;
+using rdmap::Fault;
+
+[[noreturn]] void refuse(const Sender::Question& question, Fault fault) {
+    const auto* read = std::get_if<rdmap::ReadRequest>(&question.body);
+    throw Violation{{fault, question.header,
+                     read ? rdmap::ReadRequest::wire_size : rdmap::AtomicRequest::wire_size,
+                     read ? std::optional(*read) : std::nullopt}};
+}
+
+std::byte* granted(const Access& access, const Sender::Question& question) {
+    switch (access.fault) {
+    case AccessFault::none: return access.data;
+    case AccessFault::unknown_key: refuse(question, Fault::source_invalid_stag);
+    case AccessFault::other_zone: refuse(question, Fault::source_other_stream);
+    case AccessFault::no_right: refuse(question, Fault::source_rights);
+    case AccessFault::wraps: refuse(question, Fault::source_wrap);
+    default: refuse(question, Fault::source_bounds);
+    }
+}
+
+Opcode send_opcode(const Work& request) {
+    const bool solicited = request.has(DAT_COMPLETION_SOLICITED_WAIT_FLAG);
+    if (request.operation == Operation::send)
+        return solicited ? Opcode::send_solicited : Opcode::send;
+    return solicited ? Opcode::send_solicited_invalidate : Opcode::send_invalidate;
+}
+
+rdmap::AtomicRequest atomic_request(const Work& request, std::uint32_t id) {
+    constexpr std::uint64_t all_bits = ~std::uint64_t{0};
+    const bool add = request.operation == Operation::fetch_and_add;
+    return {.code = add ? rdmap::AtomicRequest::fetch_add : rdmap::AtomicRequest::compare_swap,
+            .id = id,
+            .stag = request.remote_key,
+            .offset = request.remote_address,
+            .operand = request.operand,
+            .operand_mask = add ? 0 : all_bits,
+            .comparand = request.comparand,
+            .comparand_mask = all_bits};
+}
+
+} // namespace
+
+void Sender::add(const Question& question) {
+    if (questions_.size() >= software_ird) refuse(question, Fault::no_buffer);
+    questions_.push_back(question);
+}
+
+void Sender::pump() {
+    while (!held_ && (job_ != Job::none || start_next())) {
+        check_source();
+        if (!link_.send(message_)) return;
+        finish_message();
+    }
+}
+
+void Sender::retire() noexcept {
+    while (!held_ && !queues_.requests.empty() && queues_.requests.front().note == done) {
+        queues_.complete_request();
+    }
+}
+
+/// Requests and answers take turns, so that neither starves the other.
+bool Sender::start_next() {
+    // A bind has taken effect already, and only waits to complete in its turn.
+    while (next_request_ && next_request_->operation == Operation::bind) finish_request(done);
+
+    const bool request_ready = next_request_ && may_start(*next_request_);
+    if (!questions_.empty() && !(request_ready && answered_last_)) {
+        answered_last_ = true;
+        start_answer(questions_.front());
+    } else if (request_ready) {
+        answered_last_ = false;
+        start_request(*next_request_);
+    }
+    return job_ != Job::none;
+}
+
+bool Sender::may_start(const Work& request) const {
+    if (outstanding_ == 0) return true;
+    if (request.has(DAT_COMPLETION_BARRIER_FENCE_FLAG)) return false;
+    return !fetches(request.operation) || outstanding_ < ord_;
+}
+
+void Sender::start_request(Work& request) {
+    if (fetches(request.operation)) {
+        const std::uint32_t msn = msn_[static_cast<int>(Queue::request)] + 1;
+        if (request.operation != Operation::read) {
+            return start_body(Job::request, Opcode::atomic_request, Queue::request,
+                              atomic_request(request, msn).encode());
+        }
+        const rdmap::ReadRequest read{msn, 0, request.size, request.remote_key,
+                                      request.remote_address};
+        return start_body(Job::request, Opcode::read_request, Queue::request, read.encode());
+    }
+    Header header{};
+    switch (request.operation) {
+    case Operation::send: header = next_header(send_opcode(request), Queue::send); break;
+    case Operation::send_with_invalidate:
+        header = next_header(send_opcode(request), Queue::send, request.remote_key);
+        break;
+    default:
+        header = Header::make_tagged(Opcode::write, request.remote_key, request.remote_address);
+    }
+    job_ = Job::request;
+    message_ = {header, Cursor(request.segments.data()), request.size};
+}
+
+void Sender::start_answer(const Question& question) {
+    if (const auto* read = std::get_if<rdmap::ReadRequest>(&question.body)) {
+        job_ = Job::read_response;
+        message_ = {Header::make_tagged(Opcode::read_response, read->sink_stag, read->sink_offset),
+                    Cursor(), read->size};
+        return;
+    }
+    const rdmap::AtomicResponse response{std::get<rdmap::AtomicRequest>(question.body).id,
+                                         perform_atomic(question)};
+    start_body(Job::atomic_response, Opcode::atomic_response, Queue::atomic_response,
+               response.encode());
+}
+
+std::uint64_t Sender::perform_atomic(const Question& question) {
+    const auto& request = std::get<rdmap::AtomicRequest>(question.body);
+    if (request.code != request.fetch_add && request.code != request.compare_swap) {
+        refuse(question, Fault::unexpected_opcode);
+    }
+    std::byte* place = granted(
+        queues_.reach(request.stag, request.offset, sizeof(std::uint64_t), remote_atomic_right),
+        question);
+    if (reinterpret_cast<std::uintptr_t>(place) % sizeof(std::uint64_t) != 0) {
+        refuse(question, Fault::stream_catastrophe);
+    }
+    // The processor's own atomics make this hold against other adapters and the program too.
+    const std::atomic_ref target(*reinterpret_cast<std::uint64_t*>(place));
+    std::uint64_t value = target.load();
+    while (!target.compare_exchange_weak(value, request.apply(value))) {
+    }
+    return value;
+}
+
+void Sender::start_body(Job job, Opcode opcode, Queue queue, const rdmap::Body& body) {
+    job_ = job;
+    body_ = body;
+    single_ = {body_.data.data(), static_cast<std::uint32_t>(body_.size), 0};
+    message_ = {next_header(opcode, queue), Cursor(&single_), body_.size};
+}
+
+Header Sender::next_header(Opcode opcode, Queue queue, std::uint32_t stag) {
+    return Header::make_untagged(opcode, queue, ++msn_[static_cast<int>(queue)], stag);
+}
+
+/// The memory may have been freed since the lock was last held, even in mid-message.
+void Sender::check_source() {
+    if (job_ == Job::request && !queues_.still_valid(*next_request_)) {
+        retire();
+        // Earlier Reads are flushed, so that this one is the oldest.
+        while (&queues_.requests.front() != next_request_) {
+            queues_.complete_request(DAT_DTO_ERR_FLUSHED);
+        }
+        throw Violation{
+            {Fault::local_catastrophe}, Violation::Blame::request, DAT_DTO_ERR_LOCAL_PROTECTION};
+    }
+    if (job_ == Job::read_response && message_.remaining > 0) {
+        const Question& question = questions_.front();
+        const auto& read = std::get<rdmap::ReadRequest>(question.body);
+        const std::uint64_t next = read.source_offset + (read.size - message_.remaining);
+        const Access access = queues_.reach(read.source_stag, next, message_.remaining,
+                                            DAT_MEM_PRIV_REMOTE_READ_FLAG);
+        single_ = {granted(access, question), static_cast<std::uint32_t>(message_.remaining), 0};
+        message_.payload = Cursor(&single_);
+    }
+}
+
+void Sender::finish_message() {
+    const Job job = std::exchange(job_, Job::none);
+    if (job == Job::read_response || job == Job::atomic_response) {
+        questions_.erase(questions_.begin());
+    } else if (job == Job::request && next_request_->operation == Operation::write_with_immediate) {
+        const bool solicited = next_request_->has(DAT_COMPLETION_SOLICITED_WAIT_FLAG);
+        start_body(Job::immediate, solicited ? Opcode::immediate_solicited : Opcode::immediate,
+                   Queue::send,
+                   rdmap::Immediate{static_cast<std::uint32_t>(next_request_->operand)}.encode());
+    } else if (fetches(next_request_->operation)) {
+        ++outstanding_;
+        finish_request(message_.header.msn);
+    } else {
+        finish_request(done);
+    }
+}
+
+void Sender::finish_request(std::uint64_t note) {
+    next_request_->note = note;
+    const auto next = std::next(queues_.requests.iterator_to(*next_request_));
+    next_request_ = next == queues_.requests.end() ? nullptr : &*next;
+}
+
+Work* Sender::awaited() const {
+    // Answers come in order, and whatever else was sent before has been retired.
+    if (queues_.requests.empty() || queues_.requests.front().note >= not_done) return nullptr;
+    return &queues_.requests.front();
+}
+
+void Sender::answered(Work& request) {
+    request.note = done;
+    --outstanding_;
+}
+
+void Sender::send_read_rtr(std::uint32_t source_stag, std::uint64_t source_offset) {
+    const Header header = next_header(Opcode::read_request, Queue::request);
+    const rdmap::Body body =
+        rdmap::ReadRequest{header.msn, 0, 0, source_stag, source_offset}.encode();
+    PlainOutbound message(header, body.bytes());
+    link_.send(message);
+    ++outstanding_;
+}
+
+} // namespace dapple

@@ -1,0 +1,105 @@
+#pragma once
+
+#include "providers/socket/iwarp/receiver.hpp"
+#include "providers/socket/services.hpp"
+
+namespace dapple {
+
+/// How many Reads and atomics the endpoint keeps outstanding. Even one that asked for none may have
+/// to send a Read as its RTR.
+inline std::uint16_t wanted_ord(const ChannelUser& user) {
+    return std::clamp<int>(user.shape().attributes.max_rdma_read_out, 1, software_ird);
+}
+
+/// What MPA's start-up settled.
+struct Terms {
+    enum class Role { initiator, responder };
+    /// The initiator's first message, which frees the responder to send (RFC 6581).
+    enum class Rtr { none, send, write, read };
+
+    Role role;
+    Rtr rtr = Rtr::none;
+    bool converted_socket = false;
+    /// If the initiator cannot live with the Reply: what it terminates the stream with.
+    std::optional<rdmap::Fault> objection;
+};
+
+/// An RDMAP stream over some link: a software connection from the end of MPA's start-up until it
+/// has drained. It joins a `Sender`, a `Receiver` and at first a `Greeting`, and decides how the
+/// connection ends.
+class Stream final : public Channel, public LinkUser, public Retirable, public Listed<Stream> {
+public:
+    /// Nothing happens until `greet` or `resume`.
+    static Held<Stream> make(Services& services, ChannelUser& user, std::unique_ptr<Link> link,
+                             const Route& route, unsigned ord);
+    ~Stream() override;
+
+    /// Begins a connection that has just left MPA's start-up. `private_data` is the peer's.
+    void greet(const Terms& terms, Bytes private_data);
+    /// Begins on a new link, for two Dapple peers that have greeted each other on another.
+    void resume() noexcept;
+
+    void request_posted(Work& request) noexcept override;
+    void receive_posted(Work& receive) noexcept override;
+    DAT_RMR_CONTEXT bind(Work& request, Window& window, const Binding& binding) override;
+    void abort() noexcept override;
+    void release() noexcept override;
+    const Route& route() const override { return route_; }
+    const Transport& transport() const override { return services_.transport; }
+
+private:
+    friend Greeting;
+
+    enum class State {
+        open,
+        parting,  ///< the peer has disconnected, but some of its Sends still wait for receives
+        draining, ///< the link is delivering the last of our output
+        closed,
+    };
+
+    Stream(Services& services, ChannelUser& user, std::unique_ptr<Link> link, const Route& route,
+           unsigned ord);
+
+    void segment_arrived(const ddp::Header& header, Bytes payload) noexcept override;
+    MutableBytes destination(const ddp::Header& header, std::size_t size) noexcept override;
+    void link_writable() noexcept override;
+    void link_faulted(rdmap::Fault fault) noexcept override;
+    void link_ended(int error) noexcept override;
+
+    /// Runs a step of the protocol, and terminates the stream if that fails.
+    template <class Step>
+    void guard(const Step& step) noexcept {
+        try {
+            step();
+        } catch (const Violation& violation) {
+            terminate(violation);
+        } catch (const std::exception& error) {
+            log::error("connection to {}: {}", route_.remote, error.what());
+            terminate({{rdmap::Fault::local_catastrophe}});
+        }
+    }
+
+    void advance_sender();
+    void deliver_waiting();
+    void terminate(const Violation& violation) noexcept;
+    void terminated_by_peer(rdmap::Fault fault) noexcept;
+    void peer_disconnected() noexcept;
+    void drain(Outbound* last) noexcept;
+    void close_link() noexcept;
+    void linger_expired() noexcept;
+    void end(Ending ending) noexcept;
+
+    Services& services_;
+    ChannelUser* user_; // null once released
+    WorkQueues& queues_;
+    Route route_;
+    std::unique_ptr<Link> link_;
+    Sender sender_;
+    Receiver receiver_;
+    Held<Greeting> greeting_;
+    Timer linger_;
+    State state_ = State::open;
+    bool peer_is_dapple_ = false;
+};
+
+} // namespace dapple

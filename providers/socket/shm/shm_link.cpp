@@ -1,0 +1,113 @@
+#include "providers/socket/shm/shm_link.hpp"
+
+namespace dapple::shm {
+namespace {
+
+/// One link reads or writes no more records than this before others have their turn.
+constexpr std::size_t max_records_per_turn = 64;
+
+} // namespace
+
+ShmLink::ShmLink(Engine& engine, os::Socket socket, os::SharedMemory memory, Side side)
+    : engine_(engine),
+      socket_(std::move(socket)),
+      memory_(std::move(memory)),
+      writer_(layout().rings[side], layout().bulk[side]),
+      reader_(layout().rings[1 - side], layout().bulk[1 - side]),
+      watch_(engine, [this](std::uint32_t) { on_ready(); }),
+      reactivation_(engine, [this] { engine_.activate(*this); }) {
+    watch_.start(socket_.get(), EPOLLIN);
+}
+
+void ShmLink::start(LinkUser& user) noexcept {
+    user_ = &user;
+    engine_.activate(*this);
+}
+
+bool ShmLink::send(Outbound& message) {
+    if (blocked_) return false;
+    try {
+        for (std::size_t turn = 0; turn < max_records_per_turn && writer_.write(message); ++turn) {
+            written_ = true;
+            if (message.finished()) return true;
+            flush(); // the reader can start on this part
+        }
+    } catch (const Corrupt&) {
+        throw Violation{{rdmap::Fault::ddp_catastrophe}};
+    }
+    blocked_ = true;
+    // Only `poll` and `arm` look for room.
+    if (!active()) reactivation_.start(0s);
+    return false;
+}
+
+void ShmLink::flush() noexcept {
+    if (std::exchange(written_, false) && user_ && writer_.wake_reader()) ring_doorbell();
+}
+
+/// If the socket is full, the bell is ringing already. If it has ended, `on_ready` will find out.
+void ShmLink::ring_doorbell() noexcept {
+    socket_.send(bytes_of(std::byte{}));
+}
+
+void ShmLink::pause(bool paused) noexcept {
+    if (std::exchange(paused_, paused) && !paused && !active()) reactivation_.start(0s);
+}
+
+void ShmLink::on_ready() noexcept {
+    std::array<std::byte, 64> rings;
+    if (!socket_.receive(rings).ended) return engine_.activate(*this);
+    peer_gone_ = true;
+    read_records(ring_lines);
+    if (user_) user_->link_ended(0);
+}
+
+bool ShmLink::poll() noexcept {
+    bool worked = read_records(max_records_per_turn);
+    if (blocked_ && user_ && writer_.may_have_room()) {
+        blocked_ = false;
+        worked = true;
+        user_->link_writable();
+    }
+    flush();
+    return worked;
+}
+
+bool ShmLink::arm() noexcept {
+    if (!paused_) reader_.sleep();
+    if (blocked_) writer_.sleep();
+    return (paused_ || !reader_.has_record()) && !(blocked_ && writer_.may_have_room());
+}
+
+bool ShmLink::read_records(std::size_t most) noexcept {
+    std::size_t count = 0;
+    try {
+        for (; count < most && user_ && (!paused_ || peer_gone_); ++count) {
+            const auto record = reader_.front();
+            if (!record) break;
+            user_->segment_arrived(record->header, record->payload);
+            if (reader_.pop() && user_) ring_doorbell();
+        }
+    } catch (const Corrupt&) {
+        user_->link_faulted(rdmap::Fault::ddp_catastrophe);
+    }
+    return count > 0;
+}
+
+/// The peer keeps the segment mapped, so there is nothing to wait for.
+bool ShmLink::finish(Outbound* last) noexcept {
+    if (last) writer_.write_last(*last);
+    return true;
+}
+
+void ShmLink::close() noexcept {
+    user_ = nullptr;
+    deactivate();
+    reactivation_.stop();
+    watch_.stop();
+    // A forked child may not have closed its copy yet.
+    if (socket_) socket_.shut_down(SHUT_RDWR);
+    socket_ = {};
+}
+
+} // namespace dapple::shm

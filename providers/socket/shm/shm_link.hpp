@@ -1,0 +1,50 @@
+#pragma once
+
+#include "providers/socket/shm/ring.hpp"
+#include "udapl/os/shared_memory.hpp"
+#include "udapl/os/socket.hpp"
+#include "udapl/progress/engine.hpp"
+
+namespace dapple::shm {
+
+/// DDP segments through two rings. The link's one descriptor is a Unix socket: a byte on it is the
+/// doorbell, which is rung only for a sleeper, and its end is the news of the peer's.
+class ShmLink final : public Link, Poller {
+public:
+    /// Which ring this side writes.
+    enum Side { initiator = 0, responder = 1 };
+
+    ShmLink(Engine& engine, os::Socket socket, os::SharedMemory memory, Side side);
+
+    void start(LinkUser& user) noexcept override;
+    bool send(Outbound& message) override;
+    void flush() noexcept override;
+    void pause(bool paused) noexcept override;
+    bool finish(Outbound* last) noexcept override;
+    void close() noexcept override;
+    void abort() noexcept override { close(); } // without a goodbye, a close is a failure
+
+private:
+    Layout& layout() const { return *reinterpret_cast<Layout*>(memory_.data()); }
+
+    void on_ready() noexcept;
+    bool poll() noexcept override;
+    bool arm() noexcept override;
+    bool read_records(std::size_t most) noexcept;
+    void ring_doorbell() noexcept;
+
+    Engine& engine_;
+    os::Socket socket_;
+    os::SharedMemory memory_;
+    RingWriter writer_;
+    RingReader reader_;
+    Watch watch_;
+    Timer reactivation_;
+    LinkUser* user_ = nullptr; // null before the start and after the close
+    bool written_ = false;     // since the last flush
+    bool blocked_ = false;
+    bool paused_ = false;
+    bool peer_gone_ = false;
+};
+
+} // namespace dapple::shm

@@ -1,0 +1,173 @@
+// The responder listens on a Unix socket with a random abstract name, which only its own network
+// namespace can reach. The initiator connects, and sends the offer's token and a new segment.
+#include "providers/socket/shm/shm_mover.hpp"
+
+#include "providers/socket/iwarp/stream.hpp"
+#include "providers/socket/shm/shm_link.hpp"
+#include "udapl/os/network.hpp"
+#include "udapl/os/random.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+#include <stdexcept>
+
+namespace dapple::shm {
+namespace {
+
+using Secret = std::array<std::byte, 16>;
+
+/// The start of an offer. The responder's view of the TCP connection follows, as text.
+struct Offer {
+    Secret name;
+    Secret token; // the name shows in /proc/net/unix, but this travels only over the connection
+};
+
+std::string socket_name(const Offer& offer) {
+    return fmt::format("dapple-{:02x}", fmt::join(offer.name, ""));
+}
+
+std::string view_of(const os::Address& responder, const os::Address& initiator) {
+    return fmt::format("{} {}", responder, initiator);
+}
+
+void insist(bool condition, const char* otherwise) {
+    if (!condition) throw std::runtime_error(otherwise);
+}
+
+bool is_own_user(const os::Socket& socket) {
+    const auto peer = socket.option<ucred>(SOL_SOCKET, SO_PEERCRED);
+    return peer.uid == geteuid() && peer.gid == getegid() && peer.pid != 0;
+}
+
+os::SharedMemory map(const os::Descriptor& segment) {
+    os::SharedMemory memory(segment, sizeof(Layout));
+    insist(os::SharedMemory::reserve({memory.data(), sizeof(Layout::rings)}),
+           "there is no memory for a shared segment");
+    return memory;
+}
+
+class ShmMove final : public Move, public Retirable {
+public:
+    ShmMove(Services& services, ChannelUser& user, MoveObserver& observer, ShmLink::Side side,
+            const Offer& offer)
+        : services_(services),
+          user_(user),
+          observer_(observer),
+          side_(side),
+          token_(offer.token),
+          socket_(AF_UNIX),
+          watch_(services.engine, [this](std::uint32_t) { on_ready(); }) {
+        if (side == ShmLink::responder) {
+            socket_.bind(socket_name(offer));
+            socket_.listen();
+            watch_.start(socket_.get(), EPOLLIN);
+            return;
+        }
+        socket_.connect(socket_name(offer));
+        insist(is_own_user(socket_), "the peer is another user's, or in another container");
+        const os::Descriptor segment = os::SharedMemory::create_segment(sizeof(Layout));
+        memory_ = map(segment);
+        insist(socket_.send(token_, segment).size == token_.size(), "the segment cannot be passed");
+        watch_.start(socket_.get(), EPOLLOUT); // at once, from a fresh stack
+    }
+
+    void commit(const Route& route, Bytes private_data) noexcept override {
+        Held<Stream> stream;
+        try {
+            auto link = std::make_unique<ShmLink>(services_.engine, std::move(socket_),
+                                                  std::move(memory_), side_);
+            stream = Stream::make(services_, user_, std::move(link),
+                                  {Path::shm, route.local, route.remote}, wanted_ord(user_));
+        } catch (const std::exception& error) {
+            log::error("connection to {}: {}", route.remote, error.what());
+            return user_.ended(Ending::failed);
+        }
+        stream->resume();
+        user_.moved(std::move(stream));
+        user_.established(private_data);
+    }
+
+    void release() noexcept override {
+        watch_.stop();
+        socket_ = {};
+        services_.engine.lock().retire(*this);
+    }
+
+private:
+    void on_ready() noexcept {
+        bool ready = true;
+        try {
+            if (side_ == ShmLink::responder && !take_segment()) return;
+        } catch (const std::exception& error) {
+            log::info("staying on TCP: {}", error.what());
+            ready = false;
+        }
+        watch_.stop();
+        observer_.move_settled(ready);
+    }
+
+    /// False while the initiator has yet to connect or to send.
+    bool take_segment() {
+        if (!accepted_) {
+            os::Socket caller = socket_.accept();
+            if (!caller) return false;
+            insist(is_own_user(caller), "the peer is another user's, or in another container");
+            watch_.start(caller.get(), EPOLLIN);
+            socket_ = std::move(caller);
+            accepted_ = true;
+        }
+        Secret token{};
+        os::Descriptor segment;
+        const os::Transfer transfer = socket_.receive(token, segment);
+        if (transfer.size == 0 && !transfer.ended) return false;
+        insist(token == token_ && segment, "the peer passed no shared segment");
+        memory_ = map(segment);
+        return true;
+    }
+
+    Services& services_;
+    ChannelUser& user_;
+    MoveObserver& observer_;
+    ShmLink::Side side_;
+    Secret token_;
+    os::Socket socket_;
+    bool accepted_ = false;
+    os::SharedMemory memory_;
+    Watch watch_;
+};
+
+} // namespace
+
+bool ShmMover::suits(const Route& route, bool) const {
+    if (route.remote.is_loopback() || route.remote.same_host(route.local)) return true;
+    const auto is_peer = [&](const os::Address& own) { return own.same_host(route.remote); };
+    try {
+        return std::ranges::any_of(os::local_addresses(), is_peer);
+    } catch (const std::exception&) {
+        return false;
+    }
+}
+
+Held<Move> ShmMover::offer(ChannelUser& user, MoveObserver& observer, const Route& route,
+                           std::vector<std::byte>& offer) {
+    const auto secrets = os::random<Offer>();
+    const std::string view = view_of(route.local, route.remote);
+    for (const Bytes part : {bytes_of(secrets), std::as_bytes(std::span(view))}) {
+        offer.insert(offer.end(), part.begin(), part.end());
+    }
+    return Held<Move>(new ShmMove(services_, user, observer, ShmLink::responder, secrets));
+}
+
+Held<Move> ShmMover::follow(ChannelUser& user, MoveObserver& observer, const Route& route,
+                            Bytes offer) {
+    Offer secrets{};
+    insist(offer.size() >= sizeof secrets, "the offer of shared memory is malformed");
+    std::memcpy(&secrets, offer.data(), sizeof secrets);
+    // Within one namespace, equal views mean that each socket is the other's peer.
+    const std::string view = view_of(route.remote, route.local);
+    insist(std::ranges::equal(offer.subspan(sizeof secrets), std::as_bytes(std::span(view))),
+           "a relay or an address translation lies between the two ends");
+    return Held<Move>(new ShmMove(services_, user, observer, ShmLink::initiator, secrets));
+}
+
+} // namespace dapple::shm

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "providers/socket/services.hpp"
+
+namespace dapple::shm {
+
+/// Moves a connection between two processes of one user on one host into shared memory.
+class ShmMover final : public Mover {
+public:
+    explicit ShmMover(Services& services) : services_(services) {}
+
+    MoveKind kind() const override { return MoveKind::shm; }
+    bool suits(const Route& route, bool converted_socket) const override;
+    Held<Move> offer(ChannelUser& user, MoveObserver& observer, const Route& route,
+                     std::vector<std::byte>& offer) override;
+    Held<Move> follow(ChannelUser& user, MoveObserver& observer, const Route& route,
+                      Bytes offer) override;
+
+private:
+    Services& services_;
+};
+
+} // namespace dapple::shm

@@ -1,0 +1,114 @@
+#include "providers/socket/software.hpp"
+
+#include "providers/socket/shm/shm_mover.hpp"
+#include "providers/socket/tcp/initiator.hpp"
+#include "providers/socket/tcp/responder.hpp"
+#include "udapl/objects/memory.hpp"
+#include "udapl/os/shared_memory.hpp"
+
+namespace dapple {
+namespace {
+
+constexpr Capabilities software_capabilities{
+    .max_endpoints = 1 << 20,
+    .max_zones = 1 << 20,
+    // Keys have 32 bits, and must stay hard to guess.
+    .max_regions = 1 << 20,
+    .max_windows = 1 << 20,
+    .max_shared_queues = 1 << 20,
+    .max_queue_depth = 1 << 16,
+    .max_shared_queue_depth = 1 << 20,
+    .max_segments = max_software_segments,
+    .max_reads_in = software_ird,
+    .max_reads_out = software_ird,
+    .max_private_data = mpa::max_private_data - mpa::enhancement_size,
+    .max_message_size = 1U << 31,
+    .max_region_size = std::numeric_limits<std::ptrdiff_t>::max(),
+    .mtu = 4096, // a size that programs take for their buffers; nothing here depends on it
+    .zone_windows = true,
+    .endpoint_windows = true,
+    .send_with_invalidate = true,
+    .zero_based = true,
+    .immediate_data = true,
+    .atomics = true,
+    .read_needs_remote_write = false,
+    .natural_extension = DAT_EXTENSION_IW,
+};
+
+/// The core's table and queues are all that memory needs, so those objects are empty here.
+class Software final : public SocketTransport {
+public:
+    Software(const TransportHost& host, const Home& home, Mover* mover)
+        : home_(home), services_(host, *this), shm_(services_) {
+        if (mover) services_.movers.push_back(mover);
+        if (host.settings.shm) services_.movers.push_back(&shm_);
+    }
+
+    const Capabilities& capabilities() const override { return software_capabilities; }
+    const Home& home() const override { return home_; }
+
+    std::vector<NamedValue> attributes() const override {
+        return {{"DAPPLE_TRANSPORT", "software"},
+                {"DAT_IB_DEVICE_NAME", "software"},
+                {"DAT_IB_CONNECTIVITY_MODE", "iWARP"},
+                {"DAT_IB_PORT_STATUS", "ACTIVE"}};
+    }
+
+    void describe_hardware(DAT_IA_ATTR& attributes) const override {
+        std::strcpy(attributes.vendor_name, "Dapple");
+    }
+
+    std::unique_ptr<Zone> create_zone() override { return std::make_unique<Zone>(); }
+
+    std::unique_ptr<Registration> register_memory(Zone&, MutableBytes memory,
+                                                  DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE) override {
+        // A device refuses such memory too. Here it would let a peer crash the process.
+        const bool writing = (rights & (DAT_MEM_PRIV_LOCAL_WRITE_FLAG | remote_changes)) != 0;
+        require_argument(os::is_accessible(memory, writing), 3);
+        auto registration = std::make_unique<Registration>();
+        registration->local_key = registration->remote_key = services_.regions.random_key();
+        return registration;
+    }
+
+    std::unique_ptr<Window> create_window(Zone&, DAT_RMR_SCOPE) override {
+        return std::make_unique<Window>();
+    }
+
+    std::unique_ptr<SharedQueue> create_shared_queue(Zone&, DAT_COUNT, DAT_COUNT) override {
+        return std::make_unique<SharedQueue>();
+    }
+
+    Held<Listener> listen(const os::Address& address, ListenerUser& user) override {
+        return listen_on_port(services_, address, user);
+    }
+
+    Held<Channel> connect(const os::Address& address, ChannelUser& user,
+                          Bytes private_data) override {
+        return Held<Channel>(new Initiator(services_, user, address, private_data));
+    }
+
+    Held<Listener> listen_on_socket(int socket, Bytes final_message, ListenerUser& user) override {
+        return dapple::listen_on_socket(services_, TcpSocket::convert(socket), final_message, user);
+    }
+
+    Held<Channel> connect_on_socket(int socket, ChannelUser& user, Bytes private_data) override {
+        return Held<Channel>(
+            new Initiator(services_, user, TcpSocket::convert(socket), private_data));
+    }
+
+    bool draining() const override { return !services_.draining.empty(); }
+
+private:
+    Home home_;
+    Services services_;
+    shm::ShmMover shm_;
+};
+
+} // namespace
+
+std::unique_ptr<SocketTransport> make_software_transport(const TransportHost& host,
+                                                         const Home& home, Mover* mover) {
+    return std::make_unique<Software>(host, home, mover);
+}
+
+} // namespace dapple

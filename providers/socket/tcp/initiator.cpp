@@ -1,0 +1,121 @@
+#include "providers/socket/tcp/initiator.hpp"
+
+namespace dapple {
+namespace {
+
+Ending ending_for(int connect_error) {
+    switch (connect_error) {
+    case ECONNREFUSED: return Ending::nobody_listens;
+    case EHOSTUNREACH:
+    case EHOSTDOWN:
+    case ENETUNREACH:
+    case ENETDOWN:
+    case ETIMEDOUT:
+    case EINVAL: // no route from the adapter's address
+        return Ending::unreachable;
+    default: return Ending::failed;
+    }
+}
+
+} // namespace
+
+Initiator::Initiator(Services& services, ChannelUser& user, const os::Address& peer,
+                     Bytes private_data)
+    : services_(services), user_(user) {
+    route_.remote = peer;
+    prepare_request(private_data);
+    connect();
+}
+
+Initiator::Initiator(Services& services, ChannelUser& user, TcpSocket socket, Bytes private_data)
+    : services_(services),
+      user_(user),
+      route_{Path::tcp, socket.local_address(), socket.remote_address()},
+      socket_(std::move(socket)),
+      reached_peer_(true) {
+    prepare_request(private_data);
+    send_request();
+}
+
+void Initiator::release() noexcept {
+    exchange_.reset();
+    socket_.close();
+    services_.engine.lock().retire(*this);
+}
+
+void Initiator::prepare_request(Bytes private_data) {
+    private_data_.assign(private_data.begin(), private_data.end());
+    request_.private_data = private_data_;
+    request_.crc = services_.settings.crc;
+    if (services_.settings.mpa == MpaMode::revision_1) return;
+    const bool peer_to_peer = services_.settings.mpa == MpaMode::peer_to_peer;
+    request_.revision = 2;
+    request_.enhancement = {.ird = software_ird,
+                            .ord = wanted_ord(user_),
+                            .peer_to_peer = peer_to_peer,
+                            .write_rtr = peer_to_peer,
+                            .read_rtr = peer_to_peer};
+}
+
+void Initiator::connect() {
+    const os::Address& source = services_.transport.home().bound_address;
+    require(source.is_any() || source.family() == route_.remote.family(), DAT_INVALID_ADDRESS,
+            DAT_INVALID_ADDRESS_UNSUPPORTED);
+    exchange_.reset();
+    socket_.close();
+    socket_ = TcpSocket(os::Socket(route_.remote.family()));
+    // Qualifiers lie among the ephemeral ports, and this one must not block a later listen.
+    socket_.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
+    if (!source.is_any()) {
+        socket_.set_option(IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+        socket_.bind(source);
+    }
+    connect_error_ = socket_.connect(route_.remote);
+    route_.local = socket_.local_address();
+    send_request();
+}
+
+void Initiator::send_request() {
+    exchange_.emplace(services_.engine, socket_, mpa::encode(request_), mpa::FrameType::reply,
+                      [this](FrameExchange::Outcome outcome) { exchanged(outcome); });
+}
+
+void Initiator::exchanged(FrameExchange::Outcome outcome) noexcept try {
+    // With nobody on a local port, TCP may pick that port for us and connect us to ourselves.
+    if (route_.local == route_.remote) return user_.ended(Ending::nobody_listens);
+    if (outcome == FrameExchange::Outcome::closed) return closed_without_reply();
+    if (outcome == FrameExchange::Outcome::malformed) {
+        log::warn("{} does not speak iWARP", route_.remote);
+        return user_.ended(Ending::failed);
+    }
+    const std::vector<std::byte> frame = exchange_->take_frame();
+    take_reply(mpa::decode(mpa::FrameType::reply, frame));
+} catch (const std::exception& error) {
+    log::error("connecting to {}: {}", route_.remote, error.what());
+    user_.ended(Ending::failed);
+}
+
+void Initiator::closed_without_reply() {
+    if (socket_.converted()) return user_.ended(Ending::failed);
+    if (!exchange_->sent_any()) {
+        return user_.ended(ending_for(connect_error_ != 0 ? connect_error_ : exchange_->error()));
+    }
+    if (request_.revision == 1 || exchange_->received_any()) return user_.ended(Ending::failed);
+    // That is how a responder that knows only revision 1 answers (RFC 6581 §10).
+    log::info("{} closed the connection; trying MPA revision 1", route_.remote);
+    reached_peer_ = true;
+    request_.revision = 1;
+    request_.enhancement.reset();
+    connect();
+}
+
+void Initiator::take_reply(const mpa::Frame& reply) {
+    if (reply.reject && reply.enhancement == provider_refusal) return user_.ended(Ending::failed);
+    if (reply.reject) {
+        socket_.give_back();
+        return user_.ended(Ending::rejected, reply.private_data);
+    }
+    user_.moved(make_stream(services_, user_, socket_, route_, request_, reply));
+}
+
+} // namespace dapple

@@ -1,0 +1,241 @@
+#include "providers/socket/tcp/responder.hpp"
+
+#include "providers/socket/tcp/startup.hpp"
+
+#include <list>
+
+namespace dapple {
+namespace {
+
+using Outcome = FrameExchange::Outcome;
+
+/// How long, at most, a new connection may take over its Request.
+constexpr Duration request_time_limit = 10s;
+/// Beyond this many connections without a Request, or with no descriptor left, the oldest gives way
+/// to a new one once it has had its chance.
+constexpr std::size_t max_newcomers = 256;
+constexpr Duration fair_chance = 200ms;
+constexpr Duration accept_pause = 20ms;
+constexpr int max_accepts_per_turn = 16;
+
+class TcpRequest final : public Request {
+public:
+    TcpRequest(Services& services, TcpSocket socket, std::vector<std::byte> frame)
+        : services_(services),
+          socket_(std::move(socket)),
+          route_{Path::tcp, socket_.local_address(), socket_.remote_address()},
+          frame_(std::move(frame)),
+          request_(mpa::decode(mpa::FrameType::request, frame_)) {}
+
+    ~TcpRequest() override {
+        if (!socket_ || !request_.enhancement) return;
+        try {
+            mpa::Frame reply = rejection({});
+            reply.enhancement = provider_refusal;
+            socket_.send(mpa::encode(reply));
+        } catch (const std::bad_alloc&) {
+            // The close alone refuses too, after one more try by the peer.
+        }
+    }
+
+    const Route& route() const override { return route_; }
+    Bytes private_data() const override { return request_.private_data; }
+    bool on_converted_socket() const override { return socket_.converted(); }
+
+    Held<Channel> accept(ChannelUser& user, Bytes private_data) override {
+        const mpa::Frame reply = acceptance(wanted_ord(user), private_data);
+        const std::vector<std::byte> bytes = mpa::encode(reply);
+        return make_stream(services_, user, socket_, route_, request_, reply, bytes);
+    }
+
+    void reject(Bytes private_data) override {
+        // The peer has read all that we sent, so a frame this short has room.
+        const std::vector<std::byte> bytes = mpa::encode(rejection(private_data));
+        if (socket_.send(bytes).size == bytes.size()) socket_.give_back();
+        socket_.close();
+    }
+
+private:
+    /// A responder answers in kind (RFC 6581 §9).
+    mpa::Frame acceptance(std::uint16_t ord, Bytes private_data) const {
+        mpa::Frame reply{.type = mpa::FrameType::reply,
+                         .revision = request_.revision,
+                         .crc = request_.crc || services_.settings.crc,
+                         .private_data = private_data};
+        if (const auto& asked = request_.enhancement) {
+            // A Read comes first: it is the RTR that carries a Dapple initiator's mark.
+            const bool send_only = asked->send_rtr && !asked->write_rtr && !asked->read_rtr;
+            reply.enhancement = {
+                .ird = asked->ord == mpa::unnegotiated ? mpa::unnegotiated : software_ird,
+                .ord =
+                    asked->ird == mpa::unnegotiated ? mpa::unnegotiated : std::min(ord, asked->ird),
+                .peer_to_peer = asked->peer_to_peer,
+                .send_rtr = send_only,
+                .write_rtr = asked->peer_to_peer && !asked->read_rtr && !send_only,
+                .read_rtr = asked->read_rtr};
+        }
+        return reply;
+    }
+
+    mpa::Frame rejection(Bytes private_data) const {
+        mpa::Frame reply = acceptance(software_ird, private_data);
+        reply.reject = true;
+        return reply;
+    }
+
+    Services& services_;
+    TcpSocket socket_;
+    Route route_;
+    std::vector<std::byte> frame_;
+    mpa::Frame request_; // points into frame_
+};
+
+/// Null if the peer has gone, or memory has.
+std::unique_ptr<Request> make_request(Services& services, TcpSocket& socket,
+                                      FrameExchange& exchange) noexcept try {
+    return std::make_unique<TcpRequest>(services, std::move(socket), exchange.take_frame());
+} catch (const std::exception& error) {
+    log::info("dropping a connection request: {}", error.what());
+    return nullptr;
+}
+
+class PortListener final : public Listener, public Retirable {
+public:
+    PortListener(Services& services, const os::Address& address, ListenerUser& user)
+        : services_(services),
+          user_(user),
+          socket_(address.family()),
+          watch_(services.engine, [this](std::uint32_t) { accept_some(); }),
+          pause_(services.engine, [this] { watch_.change(EPOLLIN); }) {
+        socket_.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
+        socket_.bind(address);
+        socket_.listen();
+        port_ = socket_.local_address().port();
+        watch_.start(socket_.get(), EPOLLIN);
+    }
+
+    std::uint16_t port() const override { return port_; }
+
+    void release() noexcept override {
+        watch_.stop();
+        pause_.stop();
+        // A forked child may not have closed its copy yet.
+        socket_.shut_down(SHUT_RDWR);
+        socket_ = {};
+        newcomers_.clear();
+        services_.engine.lock().retire(*this);
+    }
+
+private:
+    /// A connection whose Request has not come yet.
+    struct Newcomer {
+        Newcomer(PortListener& listener, os::Socket accepted)
+            : socket(std::move(accepted)),
+              exchange(listener.services_.engine, socket, {}, mpa::FrameType::request,
+                       [&listener, this](Outcome outcome) { listener.settle(*this, outcome); }),
+              time_limit(listener.services_.engine,
+                         [&listener, this] { listener.settle(*this, Outcome::closed); }) {
+            time_limit.start(
+                std::min<Duration>(request_time_limit, listener.services_.settings.peer_timeout));
+        }
+
+        TcpSocket socket;
+        FrameExchange exchange;
+        Timer time_limit;
+        Time arrival = Clock::now();
+        std::list<Newcomer>::iterator place;
+    };
+
+    void accept_some() noexcept {
+        for (int turn = 0; turn < max_accepts_per_turn; ++turn) {
+            if (newcomers_.size() >= max_newcomers) return make_room();
+            try {
+                os::Socket accepted = socket_.accept();
+                if (!accepted) return;
+                const auto place = newcomers_.emplace(newcomers_.end(), *this, std::move(accepted));
+                place->place = place;
+            } catch (const std::exception&) {
+                return make_room();
+            }
+        }
+    }
+
+    void make_room() noexcept {
+        if (!newcomers_.empty() && Clock::now() - newcomers_.front().arrival > fair_chance) {
+            return newcomers_.pop_front();
+        }
+        watch_.change(0);
+        pause_.start(accept_pause);
+    }
+
+    void settle(Newcomer& newcomer, Outcome outcome) noexcept {
+        std::unique_ptr<Request> request;
+        if (outcome == Outcome::frame) {
+            request = make_request(services_, newcomer.socket, newcomer.exchange);
+        } else {
+            log::info("port {}: dropping a connection that sent no MPA Request", port_);
+        }
+        newcomers_.erase(newcomer.place);
+        if (request) user_.request_arrived(std::move(request));
+    }
+
+    Services& services_;
+    ListenerUser& user_;
+    os::Socket socket_;
+    std::uint16_t port_ = 0;
+    Watch watch_;
+    Timer pause_;
+    std::list<Newcomer> newcomers_;
+};
+
+class SocketListener final : public Listener, public Retirable {
+public:
+    SocketListener(Services& services, TcpSocket socket, Bytes final_message, ListenerUser& user)
+        : services_(services),
+          user_(user),
+          socket_(std::move(socket)),
+          port_(socket_.local_address().port()),
+          exchange_(std::in_place, services.engine, socket_,
+                    std::vector(final_message.begin(), final_message.end()),
+                    mpa::FrameType::request, [this](Outcome outcome) { settle(outcome); }) {}
+
+    std::uint16_t port() const override { return port_; }
+
+    /// The socket is the program's again if its stream is where the program would expect.
+    void release() noexcept override {
+        const bool untouched = !settled_ && exchange_->sent_all() && !exchange_->received_any();
+        exchange_.reset();
+        if (untouched) socket_.give_back();
+        socket_.close();
+        services_.engine.lock().retire(*this);
+    }
+
+private:
+    void settle(Outcome outcome) noexcept {
+        settled_ = true;
+        auto request =
+            outcome == Outcome::frame ? make_request(services_, socket_, *exchange_) : nullptr;
+        if (request) return user_.request_arrived(std::move(request));
+        user_.listener_failed();
+    }
+
+    Services& services_;
+    ListenerUser& user_;
+    TcpSocket socket_;
+    std::uint16_t port_;
+    std::optional<FrameExchange> exchange_;
+    bool settled_ = false;
+};
+
+} // namespace
+
+Held<Listener> listen_on_port(Services& services, const os::Address& address, ListenerUser& user) {
+    return Held<Listener>(new PortListener(services, address, user));
+}
+
+Held<Listener> listen_on_socket(Services& services, TcpSocket socket, Bytes final_message,
+                                ListenerUser& user) {
+    return Held<Listener>(new SocketListener(services, std::move(socket), final_message, user));
+}
+
+} // namespace dapple

@@ -1,0 +1,102 @@
+#pragma once
+
+#include "providers/socket/codec/fpdu.hpp"
+#include "providers/socket/iwarp/link.hpp"
+#include "providers/socket/services.hpp"
+#include "providers/socket/tcp/tcp_socket.hpp"
+
+namespace dapple {
+
+/// DDP segments in MPA frames over TCP. tcp_link.cpp has its life, tcp_output.cpp and
+/// tcp_input.cpp the two directions.
+///
+/// With CRCs, a payload always passes through our own buffer: the sender's sum must cover bytes
+/// that cannot change, and the receiver must place nothing unverified. Without them, long payloads
+/// go straight between the socket and the program's memory.
+class TcpLink final : public Link, Poller, Batch {
+public:
+    struct Framing {
+        bool crc;
+        bool markers; ///< in what is sent
+    };
+
+    /// It watches `socket`, but does not own or change it until `take_over`.
+    TcpLink(Services& services, const TcpSocket& socket, Framing framing);
+    ~TcpLink() override { close(); }
+
+    /// Takes the socket, and first sends `frame` on it as plain bytes.
+    void take_over(TcpSocket& socket, Bytes frame) noexcept;
+
+    void start(LinkUser& user) noexcept override { user_ = &user; }
+    bool send(Outbound& message) override;
+    void flush() noexcept override;
+    void push() noexcept override;
+    void allow_long_segments() noexcept override;
+    void pause(bool paused) noexcept override;
+    bool finish(Outbound* last) noexcept override;
+    void close() noexcept override;
+    void abort() noexcept override;
+
+private:
+    /// The rest of a long FPDU whose payload is being read into place.
+    struct Remainder {
+        ddp::Header header;
+        std::size_t payload;
+        std::size_t trailer;
+    };
+
+    void on_ready(std::uint32_t events) noexcept;
+    bool poll() noexcept override;
+    bool arm() noexcept override { return true; } // the socket is always watched
+    void note_busy() noexcept;
+    void update_watch() noexcept;
+    void check_liveness() noexcept;
+    void end(int error) noexcept;
+
+    std::size_t payload_limit(const Outbound& message) const;
+    void stage(Outbound& message, std::size_t size);
+    void send_from_source(Outbound& message);
+    void note_output(const os::Transfer& transfer, std::size_t offered) noexcept;
+
+    bool read_input() noexcept;
+    os::Transfer read_once(bool& filled);
+    void deliver_input();
+    bool deliver_remainder();
+    bool begin_remainder(const fpdu::Front& front, const ddp::Header& header);
+    void deliver_part(Bytes part);
+    void input_ended(int error) noexcept;
+    bool delivering() const { return user_ && !finishing_; }
+    /// What a peer sent before it closed is bounded, so it is taken even while paused.
+    bool reading() const { return !paused_ || peer_closed_ || finishing_; }
+
+    Services& services_;
+    TcpSocket socket_;
+    Watch watch_;
+    LinkUser* user_ = nullptr; // null once closed
+    bool finishing_ = false;
+
+    fpdu::Framer framer_;
+    bool markers_;
+    std::size_t mulpdu_;
+    Buffer output_;
+    bool blocked_ = false;
+    bool shut_down_ = false;
+    int output_error_ = 0;
+
+    unsigned burst_ = 0; // posts in a row, with no input and no pass between them
+    std::uint64_t burst_pass_ = 0;
+    Time last_push_;
+
+    bool crc_;
+    Buffer input_;
+    std::optional<Remainder> remainder_;
+    bool paused_ = false;
+    bool peer_closed_ = false;
+    bool input_ended_ = false;
+    unsigned times_ready_ = 0; // in a row, among all the transport's links
+
+    Liveness liveness_;
+    Timer liveness_timer_;
+};
+
+} // namespace dapple

@@ -1,0 +1,140 @@
+#include "providers/socket/tcp/tcp_link.hpp"
+
+namespace dapple {
+namespace {
+
+/// Staged output leaves when it reaches this, so that the peer works while we stage more.
+constexpr std::size_t full_batch = 120 * kibibyte;
+/// From this size a gathered write from the source is cheaper than a copy.
+constexpr std::size_t long_payload = 16 * kibibyte;
+constexpr std::size_t max_fpdus_per_write = 32;
+constexpr std::size_t max_pieces_per_write = 256;
+/// One message gets no more than this before other connections have their turn.
+constexpr std::size_t max_bytes_per_turn = 4 * mebibyte;
+
+/// So many posts in a row leave one by one, since a program may be about to wait for an answer
+/// without a call. Only a longer run is taken for a stream.
+constexpr unsigned lone_posts = 4;
+constexpr Duration burst_gap = 10us;
+
+static_assert(full_batch + 2 * fpdu::Framer::room_for(fpdu::max_ulpdu) <= BufferPool::block_size,
+              "a block holds a batch, the FPDU that fills it, and a last message");
+
+} // namespace
+
+bool TcpLink::send(Outbound& message) {
+    const bool from_source = framer_.plain() && mulpdu_ >= long_payload;
+    const std::size_t stop_at = message.remaining - std::min(message.remaining, max_bytes_per_turn);
+    while (!blocked_ && output_error_ == 0) {
+        if (from_source && message.remaining >= long_payload) {
+            flush();
+            if (output_.empty()) send_from_source(message);
+        } else {
+            stage(message, payload_limit(message));
+            if (output_.size() >= full_batch) flush();
+        }
+        if (message.finished()) return true;
+        if (message.remaining < stop_at) {
+            blocked_ = true;
+            update_watch();
+        }
+    }
+    return false;
+}
+
+/// A multiple of 8, so that no aligned word is split between segments.
+std::size_t TcpLink::payload_limit(const Outbound& message) const {
+    return std::min(message.remaining, (mulpdu_ - message.header.size()) / 8 * 8);
+}
+
+void TcpLink::stage(Outbound& message, std::size_t size) {
+    const std::size_t ulpdu = message.header.size() + size;
+    std::byte* fpdu = output_.space(fpdu::Framer::room_for(ulpdu)).data();
+    message.payload.copy_out(ddp::encode(message.cut(size), fpdu + fpdu::length_size), size);
+    output_.append(framer_.seal(fpdu, ulpdu));
+}
+
+/// Writes many FPDUs with one call. If the socket stops inside one, the rest of that is staged.
+void TcpLink::send_from_source(Outbound& message) {
+    using Head = std::array<std::byte, fpdu::length_size + ddp::untagged_header_size>;
+    static std::array<std::byte, 8> zeros{};
+    std::array<Head, max_fpdus_per_write> heads;
+    boost::container::static_vector<iovec, max_pieces_per_write> pieces;
+
+    std::size_t offered = 0;
+    Outbound plan = message;
+    for (Head& head : heads) {
+        if (plan.finished() || pieces.size() + max_software_segments + 2 > pieces.capacity()) break;
+        std::size_t size = payload_limit(plan);
+        const std::size_t ulpdu = plan.header.size() + size;
+        std::byte* header = wire::Writer(head.data()).put(static_cast<std::uint16_t>(ulpdu)).end();
+        const std::byte* end = ddp::encode(plan.cut(size), header);
+        pieces.push_back({head.data(), static_cast<std::size_t>(end - head.data())});
+        for (; size > 0; size -= pieces.back().iov_len) {
+            const MutableBytes piece = plan.payload.take(size);
+            pieces.push_back({piece.data(), piece.size()});
+        }
+        pieces.push_back({zeros.data(), fpdu::trailer_size(ulpdu)});
+        offered += fpdu::size_for(ulpdu);
+    }
+
+    const os::Transfer transfer = socket_.send(std::span(pieces.data(), pieces.size()));
+    for (std::size_t sent = transfer.size; sent > 0;) {
+        const std::size_t size = payload_limit(message);
+        const std::size_t whole = fpdu::size_for(message.header.size() + size);
+        if (sent < whole) {
+            stage(message, size);
+            output_.consume(sent);
+            break;
+        }
+        message.cut(size);
+        message.payload.skip(size);
+        sent -= whole;
+    }
+    note_output(transfer, offered);
+}
+
+void TcpLink::flush() noexcept {
+    if (!user_ || blocked_) return;
+    if (!output_.empty()) {
+        const std::size_t offered = output_.size();
+        const os::Transfer transfer = socket_.send(output_.bytes());
+        output_.consume(transfer.ended ? offered : transfer.size);
+        output_.return_if_empty();
+        note_output(transfer, offered);
+    }
+    if (finishing_ && !blocked_ && !std::exchange(shut_down_, true)) socket_.shut_down(SHUT_WR);
+}
+
+/// A failure is left for the input to report, which may yet find the peer's goodbye.
+void TcpLink::note_output(const os::Transfer& transfer, std::size_t offered) noexcept {
+    if (transfer.ended) {
+        output_error_ = transfer.error;
+    } else if (transfer.size < offered) {
+        blocked_ = true;
+        update_watch();
+    }
+    if (!liveness_timer_.running()) {
+        liveness_timer_.start(Liveness::interval(services_.settings.peer_timeout));
+    }
+}
+
+void TcpLink::push() noexcept {
+    if (output_.empty() || blocked_) return;
+    if (const auto pass = services_.engine.passes(); pass != burst_pass_) {
+        burst_pass_ = pass;
+        burst_ = 0;
+    }
+    if (++burst_ > lone_posts) {
+        const Time now = Clock::now();
+        if (now - std::exchange(last_push_, now) < burst_gap) {
+            burst_ = lone_posts;
+            return services_.engine.hold(*this);
+        }
+        burst_ = 1;
+    }
+    flush();
+    if (burst_ == lone_posts) last_push_ = Clock::now();
+}
+
+} // namespace dapple
