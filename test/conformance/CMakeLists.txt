@@ -19,10 +19,6 @@ get_target_property(run_path dapple INSTALL_RPATH)
 set_target_properties(dapple-conformance PROPERTIES INSTALL_RPATH "${run_path}")
 install(TARGETS dapple-conformance)
 
-if(NOT TARGET dapple-socket)
-    return()
-endif()
-
 # conformance_run(ADAPTER PATH ADDRESS [LABEL full])
 function(conformance_run adapter path address)
     dapple_test(conformance.${adapter} ISOLATED TIMEOUT 900 ${ARGN}

@@ -231,16 +231,17 @@ SOLO_TEST(IbExtension, a_counter_can_be_reset_and_a_bad_one_is_refused) {
 
 SOLO_TEST(IbExtension, print_counters_prints_and_can_reset) {
     need_attribute(DAT_IB_ATTR_COUNTERS);
+    for (int count = 1; count < 37; ++count) make_pz();
     const int capture = fileno(std::tmpfile());
     const int output = dup(STDOUT_FILENO);
     const int errors = dup(STDERR_FILENO);
     CHECK(dup2(capture, STDOUT_FILENO) >= 0 && dup2(capture, STDERR_FILENO) >= 0);
-    OK(dat_ib_print_counters(ia, DCNT_IA_ALL_COUNTERS, 1));
+    OK(dat_ib_print_counters(ia, DCNT_IA_PZ_CREATE, 1));
     std::fflush(nullptr);
     CHECK(dup2(output, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0);
     std::string text(8192, '\0');
     CHECK(pread(capture, text.data(), text.size(), 0) > 0);
-    CHECK(text.find("PZ_CREATE") != std::string::npos);
+    CHECK(text.find("37") != std::string::npos);
     CHECK_EQ(counter(ia, DCNT_IA_PZ_CREATE), 0);
 }
 

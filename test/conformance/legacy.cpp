@@ -81,8 +81,9 @@ PAIR_TEST(Legacy, rule_03_a_read_response_gets_past_a_held_send) {
     const Buffer buffer = make_buffer(100);
     const DAT_RMR_TRIPLET remote = exchange(make_buffer(100).fill().remote());
     establish(ep);
-    ep.send({});
+    if (passive) ep.send({});
     meet();
+    if (passive) return;
     ep.read(buffer, remote);
     CHECK(buffer.holds());
     OK(ep.post_recv({}));

@@ -159,6 +159,7 @@ private:
     };                                                                        \
     const bool Area##_##name##_added = add_test(#Area, #name, processes, [] { \
         Area##_##name side;                                                   \
+        reach(here());                                                        \
         side.body();                                                          \
         side.finish();                                                        \
     });                                                                       \
