@@ -95,7 +95,7 @@ def main(lab: Lab, arguments: list[str]) -> int | str:
         return f"No check matches.\n\n{__doc__}"
     words = run_checks(lab, chosen)
     if "compare" in arguments:
-        print(conformance.table(lab.records))
+        print(conformance.table(lab))
     print(f"{words['passed']} passed, {words['failed']} failed, {words['skipped']} skipped")
     return int(words["failed"] > 0)
 

@@ -1,10 +1,9 @@
 """The conformance suite on the lab's devices, for Dapple and for OFA's stack."""
 
-import shlex
 from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from shlex import quote
 from xml.etree import ElementTree
 
 from lab.sides import DEVICES, Lab
@@ -13,6 +12,7 @@ from legacy.cases import Run
 from legacy.judge import Side
 
 SECONDS = 1800
+SHARDS = 6  # more than the guest has processors, because tests spend their time waiting
 COLUMNS = {f"{prefix}{device}": f"{stack}, {device}"
            for device in DEVICES for prefix, stack in (("", "Dapple"), ("ofa-", "OFA"))}
 
@@ -23,21 +23,34 @@ def word_for(test: ElementTree.Element) -> str:
     return "skipped" if test.find("skipped") is not None else "passed"
 
 
-def measure(lab: Lab, side: Side, options: str) -> str | None:
+def results(lab: Lab, adapter: str) -> list[ElementTree.Element]:
+    return [test for file in sorted(lab.records.glob(f"{adapter}.*.xml"))
+            for test in ElementTree.parse(file).iter("testcase")]
+
+
+def measure(lab: Lab, side: Side, options: str = "") -> str | None:
     """Runs the suite, and fails only if that gave no results for this stack."""
-    results = lab.records / f"{side.adapter}.xml"
-    command = f"dapple-conformance --ia {{ia}} --junit {shlex.quote(str(results))} {options}"
-    outcome = replace(side, seconds=SECONDS).launch(Run(command, ()), side.address).finish()
-    results.with_suffix(".log").write_text(outcome.output)
-    if not results.exists() or outcome.libraries != side.libraries:
-        return f"no results from {sorted(map(str, side.libraries))}\n{outcome.output[-2000:]}"
-    return None
+    shards = {}
+    for index in range(SHARDS):
+        file = lab.records / f"{side.adapter}.{index}.xml"
+        shard = replace(side, seconds=SECONDS, settings={
+            "GTEST_TOTAL_SHARDS": str(SHARDS), "GTEST_SHARD_INDEX": str(index),
+            "DAPPLE_LOG": "warn"})
+        command = f"dapple-conformance --ia {{ia}} --time-scale 3 --junit {quote(str(file))}"
+        shards[file] = shard.launch(Run(f"{command} {options}", ()), side.address)
+    failure = None
+    for file, process in shards.items():
+        outcome = process.finish()
+        file.with_suffix(".log").write_text(outcome.output)
+        if not file.exists() or outcome.libraries != side.libraries:
+            failure = f"no results from {side.libraries}\n{outcome.output[-2000:]}"
+    return failure
 
 
 def certify(lab: Lab, side: Side) -> str | None:
-    if failure := measure(lab, side, "--path verbs --time-scale 4"):
+    if failure := measure(lab, side, "--path verbs"):
         return failure
-    tests = list(ElementTree.parse(lab.records / f"{side.adapter}.xml").iter("testcase"))
+    tests = results(lab, side.adapter)
     words = Counter(map(word_for, tests))
     print(f"The suite on {side.adapter}: {dict(words)}")
     reasons = Counter(skip.get("message").strip().splitlines()[-1]
@@ -53,16 +66,15 @@ def checks(lab: Lab) -> Checks:
     for device in DEVICES:
         yield f"conformance.{device}", partial(certify, lab, lab.dapple(device))
     for device in DEVICES:
-        yield f"compare.{device}", partial(measure, lab, lab.ofa(device), "")
+        yield f"compare.{device}", partial(measure, lab, lab.ofa(device))
 
 
-def table(folder: Path) -> str:
-    """Passed / failed / skipped for each area, in Markdown, from the results in the folder."""
-    columns = {title: file for adapter, title in COLUMNS.items()
-               if (file := folder / f"{adapter}.xml").exists()}
+def table(lab: Lab) -> str:
+    """Passed / failed / skipped for each area, in Markdown."""
+    columns = {title: results(lab, adapter) for adapter, title in COLUMNS.items()}
     areas, total = defaultdict(Counter), Counter()
-    for title, file in columns.items():
-        for test in ElementTree.parse(file).iter("testcase"):
+    for title, tests in columns.items():
+        for test in tests:
             for counts in areas[test.get("classname")], total:
                 counts[title, word_for(test)] += 1
     rows = [["Area", *columns], ["---"] * (1 + len(columns))]

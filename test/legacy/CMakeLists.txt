@@ -12,10 +12,14 @@ endif()
 
 foreach(name ${names})
     string(REPLACE "." ";" arguments ${name})
+    set(label release)
+    if(name MATCHES "dtest-defaults") # moves gigabytes
+        set(label full)
+    endif()
     if(name MATCHES "^fallback" AND NOT TARGET dapple-verbs)
         dapple_skipped_test(legacy.${name} "built without rdma-core")
     else()
-        dapple_test(legacy.${name} ISOLATED LABEL release
+        dapple_test(legacy.${name} ISOLATED LABEL ${label}
                     COMMAND ${python} -m legacy ${PROJECT_BINARY_DIR} ${arguments})
     endif()
 endforeach()

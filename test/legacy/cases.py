@@ -78,11 +78,13 @@ def alone(command: str, *expect: str, **details) -> Case:
 def functional(group: str, cases: int) -> Case:
     """A failed assertion is printed, and the case then says PASS all the same."""
     return alone(f"dapltest -T F -D {{ia}} -s {{address}} -f {group}", *("Result: PASS",) * cases,
-                 harmless="Description: ")
+                 harmless="Description: |dapple: warn: no adapter .(40|x|xsdf|x34|34df). ")
 
 
 WRITE = "RDMA write buffer contains: {peer} RDMA write data"
-ALL_PARTS = (WRITE, "RDMA read buffer contains: {peer} RDMA read data", "Message PingPong")
+# A side may read before its peer has changed the text there. Either text shows that the Read ran.
+READ = r"RDMA read buffer contains: \w+ RDMA "
+ALL_PARTS = (WRITE, READ, "Message PingPong")
 SMALL = "-b 4096 -B 100"
 MIXED = ("client RW 4096 2 server RW 4096 2 client RR 8192 1 server RR 8192 1 "
          "client SR 1024 3 server SR 1024 3")
