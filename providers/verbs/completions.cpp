@@ -1,0 +1,146 @@
+#include "providers/verbs/completions.hpp"
+
+#include <algorithm>
+#include <thread>
+
+namespace dapple::verbs {
+namespace {
+
+constexpr int batch_size = 32;
+/// Each queue of the pool is twice the size of the one before, so that there are few to poll.
+constexpr int first_capacity = 4096;
+constexpr std::size_t most_doublings = 6;
+
+} // namespace
+
+CompletionQueue::CompletionQueue(Completions& owner, int capacity, Completer* heir)
+    : reactor_(owner.reactor_),
+      capacity_(capacity),
+      queue_(own(ibv_create_cq(owner.device_.context(), capacity, this, owner.channel_.get(), 0),
+                 "ibv_create_cq")),
+      fetched_(std::make_unique_for_overwrite<ibv_wc[]>(std::max(capacity, batch_size))),
+      first_(fetched_.get()),
+      last_(first_),
+      reminder_(reactor_, [this] { reactor_.activate(*this); }),
+      heir_(heir) {
+    arm();
+    owner.all_.push_back(*this);
+}
+
+void CompletionQueue::attach(std::uint32_t pair, Completer& completer, int reservation) {
+    completers_[pair] = &completer;
+    reserved_ += reservation;
+}
+
+void CompletionQueue::detach(std::uint32_t pair) noexcept {
+    completers_.erase(pair);
+    recent_pair_ = 0;
+    recent_ = nullptr;
+}
+
+void CompletionQueue::forget(std::uint32_t pair, int reservation) noexcept {
+    report_only(pair);
+    reserved_ -= reservation;
+}
+
+bool CompletionQueue::poll() noexcept {
+    if (first_ == last_) {
+        const int count = ibv_poll_cq(queue_.get(), batch_size, fetched_.get());
+        if (count <= 0) return false;
+        first_ = fetched_.get();
+        last_ = first_ + count;
+    }
+    do {
+        const ibv_wc completion = *first_++; // a report may rearrange the rest
+        report(completion);
+    } while (first_ != last_);
+    return true;
+}
+
+void CompletionQueue::report(const ibv_wc& completion) noexcept {
+    if (completion.qp_num != recent_pair_) {
+        const auto found = completers_.find(completion.qp_num);
+        if (found == completers_.end()) {
+            if (heir_) heir_->completed(completion);
+            return;
+        }
+        recent_pair_ = completion.qp_num;
+        recent_ = found->second;
+    }
+    recent_->completed(completion);
+}
+
+bool CompletionQueue::arm() noexcept {
+    if (!std::exchange(armed_, true)) ibv_req_notify_cq(queue_.get(), 0);
+    if (first_ == last_) {
+        first_ = fetched_.get();
+        last_ = first_ + std::max(ibv_poll_cq(queue_.get(), batch_size, first_), 0);
+    }
+    return first_ == last_;
+}
+
+void CompletionQueue::notified() noexcept {
+    ibv_ack_cq_events(queue_.get(), 1);
+    armed_ = false;
+    reactor_.activate(*this);
+}
+
+void CompletionQueue::fetch_all() noexcept {
+    ibv_wc* const start = fetched_.get();
+    if (first_ != start) last_ = std::copy(first_, last_, start);
+    first_ = start;
+    const int space = capacity_ - static_cast<int>(last_ - start);
+    if (space > 0) last_ += std::max(ibv_poll_cq(queue_.get(), space, last_), 0);
+    if (first_ != last_) reminder_.start(0s);
+}
+
+bool CompletionQueue::await(std::uint32_t pair, std::uint64_t id, Duration limit) noexcept {
+    const auto awaited = [&](const ibv_wc& one) { return one.qp_num == pair && one.wr_id == id; };
+    const Time deadline = Clock::now() + limit;
+    for (Duration pause = 10us;; pause = std::min<Duration>(2 * pause, 1ms)) {
+        fetch_all();
+        if (std::any_of(first_, last_, awaited)) return true;
+        if (Clock::now() >= deadline) return false;
+        std::this_thread::sleep_for(pause);
+    }
+}
+
+void CompletionQueue::report_only(std::uint32_t pair) noexcept {
+    fetch_all();
+    const auto own = [pair](const ibv_wc& completion) { return completion.qp_num == pair; };
+    std::stable_partition(first_, last_, own);
+    while (first_ != last_ && own(*first_)) {
+        const ibv_wc completion = *first_++;
+        report(completion);
+    }
+}
+
+Completions::Completions(Reactor& reactor, const Device& device)
+    : reactor_(reactor),
+      device_(device),
+      channel_(own(ibv_create_comp_channel(device.context()), "ibv_create_comp_channel")),
+      watch_(reactor, [this](std::uint32_t) { take_notifications(); }) {
+    watch_.start(event_source(channel_->fd), EPOLLIN);
+}
+
+CompletionQueue& Completions::queue_with_room(int reservation) {
+    for (const auto& queue : pool_) {
+        if (queue->room() >= reservation) return *queue;
+    }
+    const int usual = first_capacity << std::min(pool_.size(), most_doublings);
+    const int capacity = std::max(std::min(usual, device_.limits().max_cqe), reservation);
+    return *pool_.emplace_back(std::make_unique<CompletionQueue>(*this, capacity));
+}
+
+/// Takes one, since a second is rare and the watch would report it.
+void Completions::take_notifications() noexcept {
+    ibv_cq* queue = nullptr;
+    void* context = nullptr;
+    if (ibv_get_cq_event(channel_.get(), &queue, &context) == 0) {
+        static_cast<CompletionQueue*>(context)->notified();
+    } else if (errno != EAGAIN) {
+        watch_.stop(); // the device is gone
+    }
+}
+
+} // namespace dapple::verbs

@@ -1,0 +1,151 @@
+#include "providers/verbs/device.hpp"
+
+#include "providers/verbs/greeting.hpp"
+#include "udapl/os/network.hpp"
+
+#include <algorithm>
+
+namespace dapple::verbs {
+namespace {
+
+constexpr std::uint32_t siw_vendor = 0x626d74;
+constexpr std::uint32_t rxe_vendor = 0xffffff;
+
+struct Port {
+    std::string device;
+    std::uint8_t number;
+};
+
+/// The port that rdma_cm would use for a local address.
+std::optional<Port> port_with(os::Address address) {
+    rdma_cm_id* created = nullptr;
+    // This port space is not the listeners', so the probe takes no qualifier from them.
+    if (rdma_create_id(nullptr, &created, nullptr, RDMA_PS_UDP) != 0) return std::nullopt;
+    const Owned<rdma_cm_id> id(created);
+    if (rdma_bind_addr(id.get(), address.get()) != 0 || !id->verbs) return std::nullopt;
+    return Port{id->verbs->device->name, id->port_num};
+}
+
+/// Kernels before 5.12 let a fork take registered pages away from the parent.
+void protect_from_fork() {
+    if (ibv_is_fork_initialized() != IBV_FORK_DISABLED) return;
+    if (const int error = ibv_fork_init()) log::info("ibv_fork_init: {}", os::describe(error));
+}
+
+} // namespace
+
+std::optional<Device> Device::open(const Settings& settings, std::string& reason) {
+    int count = 0;
+    const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count),
+                                                                    ibv_free_device_list);
+    reason = "this host has no RDMA device";
+    if (!list || count == 0) return std::nullopt;
+    const auto named = [devices = std::span(list.get(), count)](const std::string& name) {
+        const auto found = std::ranges::find(devices, name, &ibv_device::name);
+        return found == devices.end() ? nullptr : *found;
+    };
+
+    const std::string& name = settings.device;
+    const ibv_device* wanted = named(name);
+    std::vector<os::Address> addresses;
+    if (name.empty() || wanted) {
+        reason = wanted ? fmt::format("{} has no such port with an IP address", name)
+                        : "no RDMA device has an IP address";
+        addresses = os::local_addresses();
+    } else {
+        reason = fmt::format("no RDMA device serves {}", name);
+        if (const auto address = os::local_address(name)) addresses.push_back(*address);
+    }
+
+    for (const os::Address& address : addresses) {
+        const std::optional<Port> port = port_with(address);
+        ibv_device* found = port ? named(port->device) : nullptr;
+        if (!found) continue;
+        const bool other_port = settings.device_port != 0 && settings.device_port != port->number;
+        if (wanted && (found != wanted || other_port)) continue;
+        Device device(*found, port->number, address);
+        if (device.link_.state == IBV_PORT_ACTIVE) return device;
+        reason = fmt::format("port {} of {} is not active", port->number, port->device);
+    }
+    return std::nullopt;
+}
+
+Device::Device(ibv_device& device, std::uint8_t port, const os::Address& address)
+    : port_(port), home_{address, address} {
+    protect_from_fork();
+    context_ = own(ibv_open_device(&device), "ibv_open_device");
+    os::set_close_on_fork(context_->cmd_fd, true);
+    event_source(context_->async_fd);
+    check_status(ibv_query_device(context(), &limits_), "ibv_query_device");
+    check_status(ibv_query_port(context(), port, &link_), "ibv_query_port");
+
+    const bool iwarp = device.transport_type == IBV_TRANSPORT_IWARP;
+    traits_ = {.iwarp = iwarp,
+               .soft_iwarp = iwarp && limits_.vendor_id == siw_vendor,
+               .single_segment_reads = limits_.max_sge_rd <= 1,
+               .loose_windows = limits_.vendor_id == rxe_vendor};
+    find_capabilities();
+}
+
+int Device::requests_per_operation() const {
+    // One more for the empty Write that stands in for a Read's fence.
+    return traits_.single_segment_reads ? capabilities_.max_segments + 1 : 1;
+}
+
+void Device::find_capabilities() {
+    constexpr int most_reads = RDMA_MAX_INIT_DEPTH - 1; // rdma_cm's fields are bytes
+    constexpr unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+    const bool endpoint_windows = (limits_.device_cap_flags & type_2) != 0;
+    int segments = limits_.max_sge;
+    if (!traits_.single_segment_reads) segments = std::min(segments, limits_.max_sge_rd);
+    if (limits_.max_srq > 0) segments = std::min(segments, limits_.max_srq_sge);
+
+    capabilities_ = {
+        .max_endpoints = traits_.iwarp ? limits_.max_qp : limits_.max_qp / 2, // see `Farewell`
+        .max_zones = limits_.max_pd,
+        .max_regions = limits_.max_mr,
+        .max_windows = limits_.max_mw > 0 ? limits_.max_mw : limits_.max_mr,
+        .max_shared_queues = limits_.max_srq,
+        .max_shared_queue_depth = std::min(limits_.max_srq_wr, limits_.max_cqe),
+        .max_segments = segments,
+        .max_reads_in = std::min(limits_.max_qp_rd_atom, most_reads),
+        .max_reads_out = std::min(limits_.max_qp_init_rd_atom, most_reads),
+        .max_private_data = max_private_data(traits_.iwarp),
+        .max_message_size = std::min(link_.max_msg_sz, 1U << 31),
+        .max_region_size = limits_.max_mr_size,
+        .mtu = 128U << link_.active_mtu,
+        .zone_windows = true,
+        .endpoint_windows = endpoint_windows,
+        .send_with_invalidate = endpoint_windows,
+        .zero_based = false, // a device can do it only for regions that start on a page
+        .immediate_data = !traits_.iwarp,
+        .atomics = limits_.atomic_cap != IBV_ATOMIC_NONE,
+        .read_needs_remote_write = traits_.iwarp && !traits_.soft_iwarp,
+        .natural_extension = traits_.iwarp ? DAT_EXTENSION_IW : DAT_EXTENSION_IB};
+    // Both queues of an endpoint must fit into one completion queue.
+    const int factor = requests_per_operation();
+    capabilities_.max_queue_depth = std::min((limits_.max_qp_wr - spare_requests) / factor,
+                                             (limits_.max_cqe - 2 * spare_requests) / (factor + 1));
+}
+
+std::vector<NamedValue> Device::attributes() const {
+    const char* link = link_.link_layer == IBV_LINK_LAYER_ETHERNET ? "RoCE" : "InfiniBand";
+    return {{"DAPPLE_TRANSPORT", "verbs"},
+            {"DAPPLE_LINK", traits_.iwarp ? "iWARP" : link},
+            {"DAT_IB_DEVICE_NAME", context_->device->name},
+            {"DAT_IB_PORT_NUMBER", std::to_string(port_)},
+            {"DAT_IB_NODE_GUID", fmt::format("{:016x}", be64toh(limits_.node_guid))}};
+}
+
+void Device::describe(DAT_IA_ATTR& attributes) const {
+    *fmt::format_to_n(attributes.vendor_name, sizeof attributes.vendor_name - 1,
+                      "vendor {:#08x}, part {}", limits_.vendor_id, limits_.vendor_part_id)
+         .out = '\0';
+    attributes.hardware_version_major = limits_.hw_ver;
+    // The version is free text. Most drivers start it with two numbers.
+    char* rest = nullptr;
+    attributes.firmware_version_major = std::strtoul(limits_.fw_ver, &rest, 10);
+    attributes.firmware_version_minor = *rest == '.' ? std::strtoul(rest + 1, nullptr, 10) : 0;
+}
+
+} // namespace dapple::verbs

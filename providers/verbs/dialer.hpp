@@ -1,0 +1,30 @@
+#pragma once
+
+#include "providers/verbs/manager.hpp"
+
+#include <thread>
+
+namespace dapple::verbs {
+
+/// Calls rdma_connect in a thread of its own. siw makes its TCP connection within that call, which
+/// takes minutes if the host is silent.
+class Dialer : Pinned {
+public:
+    /// `id` and the private data must stay as they are until the call has ended.
+    Dialer(Reactor& reactor, rdma_cm_id& id, const rdma_conn_param& request,
+           std::function<void()> on_return);
+    ~Dialer() { cancel(); }
+
+    /// Waits for the call, and returns its error number.
+    int result() noexcept;
+    /// Interrupts the call if it is still waiting.
+    int cancel() noexcept;
+
+private:
+    int error_ = ECANCELED;
+    os::Bell returned_;
+    Watch watch_;
+    std::thread thread_;
+};
+
+} // namespace dapple::verbs

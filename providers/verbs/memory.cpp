@@ -1,0 +1,111 @@
+#include "providers/verbs/memory.hpp"
+
+#include <dat2/dat_ib_extensions.h>
+#include <sys/resource.h>
+
+namespace dapple::verbs {
+namespace {
+
+constexpr unsigned remote_changes = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+
+unsigned remote_access(const Device& device, unsigned rights) {
+    unsigned access = 0;
+    if (rights & DAT_MEM_PRIV_REMOTE_READ_FLAG) access |= IBV_ACCESS_REMOTE_READ;
+    if (rights & DAT_MEM_PRIV_REMOTE_WRITE_FLAG) access |= IBV_ACCESS_REMOTE_WRITE;
+    if ((rights & DAT_IB_MEM_PRIV_REMOTE_ATOMIC) && device.capabilities().atomics) {
+        access |= IBV_ACCESS_REMOTE_ATOMIC;
+    }
+    return access;
+}
+
+/// The verbs refuse to let a peer change what this side may not.
+unsigned with_local_write_if_needed(unsigned access) {
+    return access & remote_changes ? access | IBV_ACCESS_LOCAL_WRITE : access;
+}
+
+bool has_zone_windows(const Device& device) {
+    return (device.limits().device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
+}
+
+Owned<ibv_mr> pin(ibv_pd* domain, MutableBytes memory, unsigned access) {
+    Owned<ibv_mr> region(ibv_reg_mr(domain, memory.data(), memory.size(), access));
+    if (region) return region;
+    const int error = errno;
+    rlimit limit{};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    // A limit of zero gives EPERM.
+    if ((error == ENOMEM || error == EPERM) && limit.rlim_cur != RLIM_INFINITY) {
+        log::error(
+            "cannot register {} bytes: the locked-memory limit (RLIMIT_MEMLOCK, ulimit -l) "
+            "is {} bytes for all registrations together",
+            memory.size(), limit.rlim_cur);
+        os::fail("ibv_reg_mr", ENOMEM);
+    }
+    os::fail("ibv_reg_mr", error);
+}
+
+} // namespace
+
+ProtectionDomain::ProtectionDomain(const Device& device)
+    : domain_(own(ibv_alloc_pd(device.context()), "ibv_alloc_pd")) {}
+
+MemoryRegion::MemoryRegion(const Device& device, Zone& zone, MutableBytes memory,
+                           DAT_MEM_PRIV_FLAGS rights)
+    : access_(with_local_write_if_needed(remote_access(device, rights))) {
+    if (rights & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) access_ |= IBV_ACCESS_LOCAL_WRITE;
+    // The right to bind makes the kernel ask for writable pages.
+    const bool windows = has_zone_windows(device) || device.capabilities().endpoint_windows;
+    if (windows && (access_ & IBV_ACCESS_LOCAL_WRITE)) access_ |= IBV_ACCESS_MW_BIND;
+
+    region_ = pin(ProtectionDomain::of(zone).get(), memory, access_);
+    local_key = region_->lkey;
+    remote_key = region_->rkey;
+}
+
+MemoryRegion::~MemoryRegion() {
+    while (!grants_.empty()) pop_front(grants_).revoke();
+}
+
+Grant::Grant(const Device& device, DAT_RMR_SCOPE scope, const Binding& binding) {
+    auto& under = static_cast<MemoryRegion&>(*binding.registration);
+    ibv_pd* domain = under.region_->pd;
+    const unsigned access = remote_access(device, binding.rights);
+    const bool bindable = (under.access_ & IBV_ACCESS_MW_BIND) != 0;
+    const bool one_endpoint = scope == DAT_RMR_SCOPE_EP;
+
+    if (one_endpoint || (bindable && has_zone_windows(device))) {
+        if (!bindable || device.traits().loose_windows) {
+            exact_region_ =
+                pin(domain, binding.memory, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+        }
+        window_ =
+            own(ibv_alloc_mw(domain, one_endpoint ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1), "ibv_alloc_mw");
+        range_ = {.mr = exact_region_ ? exact_region_.get() : under.region_.get(),
+                  .addr = reinterpret_cast<std::uintptr_t>(binding.memory.data()),
+                  .length = binding.memory.size(),
+                  .mw_access_flags = access};
+        key_ = ibv_inc_rkey(window_->rkey); // as ibv_bind_mw will
+    } else {
+        exact_region_ = pin(domain, binding.memory, with_local_write_if_needed(access));
+        key_ = exact_region_->rkey;
+    }
+    under.grants_.push_back(*this);
+}
+
+int Grant::post_bind(ibv_qp& pair, ibv_send_wr& request) noexcept {
+    if (!needs_pair()) {
+        ibv_mw_bind bind{request.wr_id, request.send_flags, range_};
+        return ibv_bind_mw(&pair, window_.get(), &bind);
+    }
+    request.opcode = IBV_WR_BIND_MW;
+    request.bind_mw = {window_.get(), key_, range_};
+    ibv_send_wr* refused = nullptr;
+    return ibv_post_send(&pair, &request, &refused);
+}
+
+void Grant::revoke() noexcept {
+    window_.reset();
+    exact_region_.reset();
+}
+
+} // namespace dapple::verbs

@@ -1,0 +1,41 @@
+// libdapple-verbs.so.2: a device if there is one, and the software transport beside or instead.
+#include "udapl/provider.hpp"
+#include "ext/extension_op.hpp"
+#include "providers/socket/software.hpp"
+#include "providers/verbs/transport.hpp"
+
+namespace dapple {
+namespace {
+
+Transports fall_back(const TransportHost& host, std::string reason) {
+    const Settings& settings = host.settings;
+    log::info("no verbs for this adapter: {}", reason);
+    require(settings.fallback, DAT_INVALID_ADDRESS);
+    std::optional<Home> home = Home::find(settings.device);
+    if (!home) {
+        log::warn("{} is not usable ({}); falling back to TCP", settings.device, reason);
+        home = Home::anywhere();
+    }
+    return {make_software_transport(host, *home), nullptr, std::move(reason)};
+}
+
+Transports open_transports(const TransportHost& host) {
+    std::string reason;
+    std::optional<verbs::Device> device = verbs::Device::open(host.settings, reason);
+    if (!device) return fall_back(host, std::move(reason));
+
+    auto first = std::make_unique<verbs::VerbsTransport>(host, std::move(*device));
+    auto second = make_software_transport(host, first->home(), &first->mover());
+    return {std::move(first), std::move(second)};
+}
+
+} // namespace
+} // namespace dapple
+
+extern "C" void dat_provider_init(const DAT_PROVIDER_INFO* info, const char* instance_data) {
+    dapple::register_provider(info, instance_data, {dapple::open_transports, dapple::extension_op});
+}
+
+extern "C" void dat_provider_fini(const DAT_PROVIDER_INFO* info) {
+    dapple::unregister_provider(info);
+}

@@ -1,0 +1,372 @@
+#include "providers/verbs/queue_pair.hpp"
+
+namespace dapple::verbs {
+namespace {
+
+constexpr std::uint32_t usual_inline_size = 64;
+/// In a run of requests whose success nobody wants to hear of, one in so many is signalled.
+constexpr std::uint64_t signal_interval = 16;
+/// A halted pair flushes its work in microseconds, unless the device has failed.
+constexpr Duration flush_time = 100ms;
+constexpr Duration delivery_time = 250ms;
+constexpr int delivery_tries = 4;
+
+DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
+    switch (status) {
+    case IBV_WC_WR_FLUSH_ERR: return DAT_DTO_ERR_FLUSHED;
+    case IBV_WC_LOC_LEN_ERR: return DAT_DTO_ERR_LOCAL_LENGTH;
+    case IBV_WC_LOC_PROT_ERR:
+    case IBV_WC_LOC_ACCESS_ERR: return DAT_DTO_ERR_LOCAL_PROTECTION;
+    case IBV_WC_LOC_QP_OP_ERR: return DAT_DTO_ERR_LOCAL_EP;
+    case IBV_WC_MW_BIND_ERR: return DAT_RMR_OPERATION_FAILED;
+    case IBV_WC_BAD_RESP_ERR: return DAT_DTO_ERR_BAD_RESPONSE;
+    case IBV_WC_REM_ACCESS_ERR: return DAT_DTO_ERR_REMOTE_ACCESS;
+    case IBV_WC_REM_INV_REQ_ERR:
+    case IBV_WC_REM_OP_ERR: return DAT_DTO_ERR_REMOTE_RESPONDER;
+    case IBV_WC_RNR_RETRY_EXC_ERR: return DAT_DTO_ERR_RECEIVER_NOT_READY;
+    default: return DAT_DTO_ERR_TRANSPORT;
+    }
+}
+
+Arrival arrival_of(const ibv_wc& completion) {
+    // A completion does not say whether its message was solicited.
+    Arrival arrival{.size = completion.byte_len, .solicited = true};
+    if (completion.wc_flags & IBV_WC_WITH_IMM) {
+        arrival.operation = completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM
+                                ? Operation::receive_of_write_with_immediate
+                                : Operation::receive_with_immediate;
+        arrival.value = completion.imm_data; // unswapped both ways, as OFA's peers expect
+    } else if (completion.wc_flags & IBV_WC_WITH_INV) {
+        arrival.operation = Operation::receive_with_invalidate;
+        arrival.value = completion.invalidated_rkey;
+    }
+    return arrival;
+}
+
+/// siw takes a Read's sink from the first element even if there is none.
+void give_empty_sink(ibv_send_wr& read) {
+    static ibv_sge nowhere{};
+    read.sg_list = &nowhere;
+    read.num_sge = 1;
+}
+
+} // namespace
+
+QueuePair::QueuePair(Nic& nic, ChannelUser& user, PairOwner& owner)
+    : device_(nic.device),
+      traits_(device_.traits()),
+      owner_(owner),
+      queues_(&user.queues()),
+      domain_(ProtectionDomain::of(user.shape().zone)),
+      shared_(SharedReceivesHandle::of(user.shape().shared_queue)) {
+    const DAT_EP_ATTR& wanted = user.shape().attributes;
+    const auto create = [&](std::uint32_t segments, std::uint32_t inline_size) {
+        const std::uint32_t requests = wanted.max_request_dtos * device_.requests_per_operation();
+        const std::uint32_t receives = shared_ ? 0 : wanted.max_recv_dtos + 1;
+        const ibv_qp_cap size{requests + Device::spare_requests, receives, segments,
+                              shared_ ? 0 : segments, inline_size};
+        raw_.emplace(nic, static_cast<Completer&>(*this), *domain_, size, shared_.get());
+        inline_limit_ = inline_size;
+    };
+    try {
+        // Programs post more segments than they declare.
+        create(device_.capabilities().max_segments, usual_inline_size);
+    } catch (const Error&) {
+        // Some devices have room for deep queues or for wide entries, but not for both.
+        create(std::max({1, wanted.max_recv_iov, wanted.max_request_iov, wanted.max_rdma_read_iov,
+                         wanted.max_rdma_write_iov}),
+               0);
+    }
+}
+
+void QueuePair::start_receiving(bool expect_hello) {
+    if (expect_hello) {
+        ibv_recv_wr request{.wr_id = hello};
+        check_status(raw_->post(request), "ibv_post_recv");
+    }
+    receives_given_ = 0;
+    catch_up();
+}
+
+void QueuePair::catch_up() noexcept {
+    if (!receives_given_) return;
+    WorkList& receives = queues_->receives;
+    const auto missing = static_cast<std::ptrdiff_t>(receives.size() - *receives_given_);
+    std::for_each(std::prev(receives.end(), missing), receives.end(), [this](Work& receive) {
+        ibv_recv_wr request = receive_request(receive_buffer, receive);
+        if (const int error = raw_->post(request)) refused(receive_buffer, error);
+    });
+    receives_given_ = receives.size();
+}
+
+void QueuePair::open() noexcept {
+    if (!queues_) return;
+    catch_up();
+    open_ = true;
+    for (const ibv_wc& completion : std::exchange(held_, {})) {
+        if (queues_) {
+            completed(completion);
+        } else if (completion.wr_id % kinds == shared_buffer) {
+            shared_->completed(completion);
+        }
+    }
+}
+
+void QueuePair::post_receive(Work& receive) noexcept {
+    if (!open_) [[unlikely]]
+        return catch_up();
+    ibv_recv_wr request = receive_request(receive_buffer, receive);
+    if (const int error = raw_->post(request)) refused(receive_buffer, error);
+}
+
+void QueuePair::post_request(Work& request) noexcept {
+    ibv_send_wr wr; // a driver reads only what belongs to the opcode
+    wr.wr_id = request.note = next_id(in_order);
+    wr.next = nullptr;
+    wr.sg_list = elements_of(request);
+    wr.num_sge = static_cast<int>(request.segments.size());
+    wr.send_flags = request.has(DAT_COMPLETION_BARRIER_FENCE_FLAG) ? IBV_SEND_FENCE : 0;
+    wr.wr.rdma = {request.remote_address, request.remote_key};
+
+    // On iWARP a completion says too little about the requests before it.
+    const bool silent = request.has(DAT_COMPLETION_SUPPRESS_FLAG) && !traits_.iwarp &&
+                        signalled_ > reached(in_order) &&
+                        posted_ - signalled_ < signal_interval * kinds;
+    if (!silent) {
+        wr.send_flags |= IBV_SEND_SIGNALED;
+        signalled_ = posted_;
+    }
+
+    switch (request.operation) {
+    case Operation::send: wr.opcode = IBV_WR_SEND; break;
+    case Operation::write: wr.opcode = IBV_WR_RDMA_WRITE; break;
+    case Operation::send_with_invalidate:
+        wr.opcode = IBV_WR_SEND_WITH_INV;
+        wr.invalidate_rkey = request.remote_key;
+        break;
+    case Operation::write_with_immediate:
+        wr.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+        wr.imm_data = static_cast<std::uint32_t>(request.operand);
+        break;
+    default: return post_other(request, wr);
+    }
+    if (request.has(DAT_COMPLETION_SOLICITED_WAIT_FLAG)) wr.send_flags |= IBV_SEND_SOLICITED;
+    if (request.size - 1 < inline_limit_) wr.send_flags |= IBV_SEND_INLINE; // not if empty
+    if (const int error = raw_->post(wr)) refused(wr.wr_id, error);
+}
+
+/// The requests that carry no data to the peer.
+void QueuePair::post_other(Work& request, ibv_send_wr& wr) noexcept {
+    int error = 0;
+    if (request.operation == Operation::bind) {
+        error = post_bind(wr);
+    } else if (request.operation == Operation::read) {
+        wr.opcode = IBV_WR_RDMA_READ;
+        error = traits_.single_segment_reads ? post_split_read(request, wr) : raw_->post(wr);
+    } else {
+        const bool adds = request.operation == Operation::fetch_and_add;
+        wr.opcode = adds ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP;
+        wr.wr.atomic = {.remote_addr = request.remote_address,
+                        .compare_add = adds ? request.operand : request.comparand,
+                        .swap = request.operand,
+                        .rkey = request.remote_key};
+        error = raw_->post(wr);
+    }
+    if (error != 0) refused(request.note, error);
+}
+
+/// The pieces share one id, and only the last is signalled.
+int QueuePair::post_split_read(Work& request, ibv_send_wr& wr) noexcept {
+    if (traits_.soft_iwarp) wr.wr_id = request.note = posted_ + late_read;
+    if (wr.send_flags & IBV_SEND_FENCE) {
+        ibv_send_wr fence{
+            .wr_id = wr.wr_id, .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_FENCE};
+        if (const int error = raw_->post(fence)) return error;
+    }
+    if (wr.num_sge == 0) give_empty_sink(wr);
+    const unsigned signal = wr.send_flags & IBV_SEND_SIGNALED;
+    for (int left = std::exchange(wr.num_sge, 1); left > 0; --left) {
+        wr.send_flags = left == 1 ? signal : 0;
+        if (const int error = raw_->post(wr)) return error;
+        wr.wr.rdma.remote_addr += wr.sg_list++->length;
+    }
+    return 0;
+}
+
+DAT_RMR_CONTEXT QueuePair::prepare_bind(MemoryWindow& window, const Binding& binding) {
+    std::shared_ptr<Grant> grant;
+    if (binding.registration) grant = std::make_shared<Grant>(device_, window.scope, binding);
+    binds_.push_back({posted_ + kinds + in_order, grant});
+    window.grant = grant;
+    if (grant && grant->needs_pair()) tied_grants_.push_back(*grant);
+    return grant ? grant->key() : 0;
+}
+
+int QueuePair::post_bind(ibv_send_wr& wr) noexcept {
+    wr.num_sge = 0;
+    const auto& grant = binds_.back().grant;
+    if (grant && grant->needs_bind()) return grant->post_bind(raw_->get(), wr);
+    // The work is done, but its completion has to take its turn.
+    wr.opcode = IBV_WR_RDMA_WRITE;
+    wr.wr.rdma = {};
+    return raw_->post(wr);
+}
+
+/// Posts an empty operation that is none of the consumer's, and returns its id.
+std::optional<std::uint64_t> QueuePair::post_own(ibv_wr_opcode opcode) noexcept {
+    if (!queues_ || failure_) return std::nullopt;
+    const bool reads = opcode == IBV_WR_RDMA_READ;
+    ibv_send_wr wr{.wr_id = next_id(reads ? late_read : in_order),
+                   .opcode = opcode,
+                   .send_flags = IBV_SEND_SIGNALED};
+    if (reads) give_empty_sink(wr);
+    signalled_ = posted_;
+    if (raw_->post(wr) == 0) return wr.wr_id;
+    owner_.pair_stopped(false);
+    return std::nullopt;
+}
+
+void QueuePair::refused(std::uint64_t id, int error) noexcept {
+    log::info("the device refused a work request: {}", os::describe(error));
+    // siw refuses work once the peer has closed, for whatever reason.
+    const bool failed = !traits_.soft_iwarp;
+    if (id != receive_buffer && !failure_) {
+        failure_ = {id, failed ? DAT_DTO_ERR_LOCAL_EP : DAT_DTO_ERR_FLUSHED};
+    }
+    owner_.pair_stopped(failed);
+}
+
+void QueuePair::completed(const ibv_wc& completion) noexcept {
+    const std::uint64_t kind = completion.wr_id % kinds;
+    if (kind == in_order || kind == late_read) {
+        if (completion.status != IBV_WC_SUCCESS) [[unlikely]]
+            return request_failed(completion.wr_id, completion.status);
+        return request_done(completion.wr_id);
+    }
+    if (!open_ || kind == hello) [[unlikely]]
+        return hold(completion);
+    if (kind == shared_buffer && !queues_->adopt_shared(shared_->take(completion))) return;
+    receive_done(completion);
+}
+
+void QueuePair::hold(const ibv_wc& completion) noexcept {
+    try {
+        if (completion.wr_id != hello) held_.push_back(completion);
+    } catch (const std::bad_alloc&) {
+        return owner_.pair_stopped(true);
+    }
+    if (completion.status == IBV_WC_SUCCESS) owner_.peer_spoke();
+}
+
+void QueuePair::request_done(std::uint64_t id) noexcept {
+    if (failure_ && id >= failure_->id) [[unlikely]]
+        return;
+    reached(id) = id;
+    // Something has to tell when the unsignalled requests at the end of a run are done.
+    if (posted_ != signalled_ && id > signalled_) [[unlikely]]
+        nudge();
+    retire_requests();
+}
+
+void QueuePair::retire_requests() noexcept {
+    while (queues_ && !queues_->requests.empty()) {
+        const Work& oldest = queues_->requests.front();
+        if (oldest.note > reached(oldest.note)) return;
+        if (oldest.operation == Operation::bind) [[unlikely]]
+            binds_.pop_front();
+        queues_->complete_request();
+    }
+}
+
+void QueuePair::request_failed(std::uint64_t id, ibv_wc_status status) noexcept {
+    // This is all that siw says of a request whose socket the peer has closed.
+    const bool cut_off = traits_.soft_iwarp && status == IBV_WC_LOC_QP_OP_ERR;
+    const bool failed = status != IBV_WC_WR_FLUSH_ERR && !cut_off;
+    if (failed) log::info("a request failed: {}", ibv_wc_status_str(status));
+    owner_.pair_stopped(failed);
+    if (failure_ && failure_->id <= id) return;
+
+    failure_ = {id, failed ? status_of(status) : DAT_DTO_ERR_FLUSHED};
+    if (traits_.iwarp) return;
+    reached(in_order) = id - kinds; // every failure is reported, signalled or not
+    retire_requests();
+}
+
+void QueuePair::receive_done(const ibv_wc& completion) noexcept {
+    if (completion.status == IBV_WC_SUCCESS) [[likely]] {
+        const Arrival arrival = arrival_of(completion);
+        if (arrival.operation == Operation::receive_with_invalidate) {
+            queues_->invalidate(arrival.value);
+        }
+        return queues_->complete_receive(arrival);
+    }
+    const bool failed = completion.status != IBV_WC_WR_FLUSH_ERR;
+    owner_.pair_stopped(failed);
+    if (!failed) return;
+    log::info("a receive failed: {}", ibv_wc_status_str(completion.status));
+    // rxe reports a message that is too long in the words that are meant for its sender.
+    const bool too_long = completion.status == IBV_WC_REM_INV_REQ_ERR;
+    const bool freed = !queues_->still_valid(queues_->receives.front());
+    queues_->fail_receive(freed      ? DAT_DTO_ERR_LOCAL_PROTECTION
+                          : too_long ? DAT_DTO_ERR_LOCAL_LENGTH
+                                     : status_of(completion.status));
+}
+
+void QueuePair::faulted(ibv_event_type event) noexcept {
+    // siw raises this one also for a request that a closing peer has cut off.
+    owner_.pair_stopped(!traits_.soft_iwarp || event != IBV_EVENT_QP_FATAL);
+}
+
+/// siw completes a Send that is still in its socket, and a peer on siw drops what it has not read
+/// when the stream ends. The answer to a Read shows that it has read all that came before.
+void QueuePair::see_delivered() noexcept {
+    if (!traits_.soft_iwarp || delivered_ == posted_) return;
+    const auto read = post_own(IBV_WR_RDMA_READ);
+    for (int tries = 0; read && tries < delivery_tries; ++tries) {
+        if (raw_->completions().await(raw_->number(), *read, delivery_time)) break;
+        nudge();
+    }
+    delivered_ = posted_;
+}
+
+void QueuePair::settle() noexcept {
+    const std::uint32_t number = raw_->number();
+    CompletionQueue& completions = raw_->completions();
+    // An unsignalled request is known to have succeeded only when a later one has ended.
+    if (!traits_.iwarp && !failure_ && !queues_->requests.empty()) {
+        if (posted_ != signalled_) nudge();
+        raw_->halt();
+        completions.await(number, signalled_ + in_order, flush_time);
+    }
+    completions.report_only(number);
+    if (queues_ && shared_) shared_->completions().report_only(number);
+
+    if (!queues_ || !failure_ || queues_->requests.empty()) return;
+    Work& oldest = queues_->requests.front();
+    if (oldest.note != failure_->id) return;
+    if (!queues_->still_valid(oldest) && oldest.operation != Operation::bind) {
+        failure_->status = DAT_DTO_ERR_LOCAL_PROTECTION;
+        owner_.pair_stopped(true);
+    }
+    if (failure_->status != DAT_DTO_ERR_FLUSHED) queues_->complete_request(failure_->status);
+}
+
+void QueuePair::close() noexcept {
+    queues_ = nullptr;
+    raw_->detach();
+    for (const PendingBind& bind : binds_) {
+        if (bind.grant) bind.grant->revoke();
+    }
+    binds_.clear();
+    while (!tied_grants_.empty()) pop_front(tied_grants_).revoke();
+    for (const ibv_wc& completion : std::exchange(held_, {})) {
+        if (completion.wr_id % kinds == shared_buffer) shared_->completed(completion);
+    }
+}
+
+void QueuePair::destroy() noexcept {
+    raw_.reset();
+    domain_.reset();
+}
+
+} // namespace dapple::verbs

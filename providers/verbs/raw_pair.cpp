@@ -1,0 +1,80 @@
+#include "providers/verbs/raw_pair.hpp"
+
+namespace dapple::verbs {
+namespace {
+
+/// A Send that finds no receive is tried again after 0.64 ms. rdma_cm's choice is 655 ms.
+constexpr std::uint8_t receiver_not_ready_delay = 12;
+/// 268 ms for each of eight tries, so that a goodbye to a dead host is given up in 2 s.
+constexpr std::uint8_t second_pair_timeout = 16;
+
+} // namespace
+
+RawPair::RawPair(Nic& nic, Completer& completer, ibv_pd& domain, const ibv_qp_cap& size,
+                 SharedReceives* shared)
+    : reservation_(static_cast<int>(size.max_send_wr + size.max_recv_wr)),
+      completions_(nic.completions.queue_with_room(reservation_)),
+      shared_(shared) {
+    ibv_qp_init_attr attributes{.qp_context = &completer,
+                                .send_cq = completions_.get(),
+                                .recv_cq = (shared_ ? shared_->completions() : completions_).get(),
+                                .srq = shared_ ? shared_->get() : nullptr,
+                                .cap = size,
+                                .qp_type = IBV_QPT_RC};
+    pair_ = own(ibv_create_qp(&domain, &attributes), "ibv_create_qp");
+    number_ = pair_->qp_num;
+    try {
+        if (shared_) shared_->completions().attach(number_, completer, 0);
+        completions_.attach(number_, completer, reservation_);
+    } catch (...) {
+        detach();
+        throw;
+    }
+}
+
+RawPair::~RawPair() {
+    detach();
+    if (shared_) {
+        // Some drivers drop the completions of a pair that is destroyed, and so would lose buffers.
+        halt();
+        shared_->completions().forget(number_, 0);
+    }
+    pair_.reset();
+    if (shared_) shared_->completions().forget(number_, 0);
+    completions_.forget(number_, reservation_);
+}
+
+void RawPair::start(rdma_cm_id& id, const Tuning& tuning) {
+    // The access rights that go with the first state are known only now.
+    for (const auto state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) advance(id, state, tuning);
+}
+
+void RawPair::advance(rdma_cm_id& id, ibv_qp_state state, const Tuning& tuning) {
+    ibv_qp_attr attributes{.qp_state = state};
+    int mask = 0;
+    os::check(rdma_init_qp_attr(&id, &attributes, &mask), "rdma_init_qp_attr");
+    // The mask selects those that belong to this state and this kind of device.
+    attributes.min_rnr_timer = receiver_not_ready_delay;
+    attributes.max_dest_rd_atomic = tuning.depths.in;
+    attributes.max_rd_atomic = tuning.depths.out;
+    if (tuning.other_peer) {
+        attributes.qp_access_flags = 0;
+        attributes.timeout = second_pair_timeout;
+        attributes.dest_qp_num = attributes.rq_psn = *tuning.other_peer;
+        attributes.sq_psn = number_;
+    }
+    check_status(ibv_modify_qp(pair_.get(), &attributes, mask), "ibv_modify_qp");
+}
+
+void RawPair::halt() noexcept {
+    ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};
+    ibv_modify_qp(pair_.get(), &attributes, IBV_QP_STATE);
+}
+
+void RawPair::detach() noexcept {
+    pair_->qp_context = nullptr;
+    completions_.detach(number_);
+    if (shared_) shared_->completions().detach(number_);
+}
+
+} // namespace dapple::verbs

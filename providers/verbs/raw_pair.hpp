@@ -1,0 +1,68 @@
+#pragma once
+
+#include "providers/verbs/shared_receives.hpp"
+
+#include <cstddef>
+
+namespace dapple::verbs {
+
+static_assert(sizeof(Segment) == sizeof(ibv_sge) &&
+              offsetof(Segment, size) == offsetof(ibv_sge, length) &&
+              offsetof(Segment, key) == offsetof(ibv_sge, lkey));
+
+inline ibv_sge* elements_of(Work& work) {
+    return reinterpret_cast<ibv_sge*>(work.segments.data());
+}
+
+inline ibv_recv_wr receive_request(std::uint64_t id, Work& receive) {
+    return {id, nullptr, elements_of(receive), static_cast<int>(receive.segments.size())};
+}
+
+/// A reliable queue pair, with its place in the completion queues.
+class RawPair : Pinned {
+public:
+    /// What differs from the attributes that rdma_cm has worked out.
+    struct Tuning {
+        ReadDepths depths;
+        /// For a second pair on the connection's path: the number of the peer's.
+        std::optional<std::uint32_t> other_peer;
+    };
+
+    RawPair(Nic& nic, Completer& completer, ibv_pd& domain, const ibv_qp_cap& size,
+            SharedReceives* shared = nullptr);
+    ~RawPair();
+
+    ibv_qp& get() const { return *pair_; }
+    std::uint32_t number() const { return number_; }
+    CompletionQueue& completions() const { return completions_; }
+
+    /// Makes it take receives.
+    void prepare(rdma_cm_id& id) { advance(id, IBV_QPS_INIT, {}); }
+    /// Makes it ready to receive and to send.
+    void start(rdma_cm_id& id, const Tuning& tuning);
+    /// Moves it to the error state, in which it touches no memory and flushes its work.
+    void halt() noexcept;
+    /// Nothing more is reported to the completer.
+    void detach() noexcept;
+
+    // These return an error number.
+    int post(ibv_send_wr& request) const noexcept {
+        ibv_send_wr* refused = nullptr;
+        return ibv_post_send(pair_.get(), &request, &refused);
+    }
+    int post(ibv_recv_wr& request) const noexcept {
+        ibv_recv_wr* refused = nullptr;
+        return ibv_post_recv(pair_.get(), &request, &refused);
+    }
+
+private:
+    void advance(rdma_cm_id& id, ibv_qp_state state, const Tuning& tuning);
+
+    int reservation_;
+    CompletionQueue& completions_;
+    SharedReceives* shared_;
+    Owned<ibv_qp> pair_;
+    std::uint32_t number_;
+};
+
+} // namespace dapple::verbs

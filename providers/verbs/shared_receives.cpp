@@ -1,0 +1,50 @@
+#include "providers/verbs/shared_receives.hpp"
+
+#include "providers/verbs/memory.hpp"
+#include "providers/verbs/raw_pair.hpp"
+
+namespace dapple::verbs {
+namespace {
+
+/// Leaves a small SRQ room to grow on the device.
+constexpr int least_depth = 256;
+
+} // namespace
+
+SharedReceives::SharedReceives(Nic& nic, Zone& zone, DAT_COUNT depth)
+    : domain_(ProtectionDomain::of(zone)),
+      room_(
+          std::min(std::max(depth, least_depth), nic.device.capabilities().max_shared_queue_depth)),
+      completions_(nic.completions, room_, this) {
+    const DAT_COUNT segments = nic.device.capabilities().max_segments; // not only those declared
+    ibv_srq_init_attr attributes{.attr = {.max_wr = static_cast<std::uint32_t>(room_),
+                                          .max_sge = static_cast<std::uint32_t>(segments)}};
+    queue_ = own(ibv_create_srq(domain_.get(), &attributes), "ibv_create_srq");
+}
+
+void SharedReceives::post(Work& buffer) {
+    if (room_ == 0) return waiting_.push_back(&buffer);
+    check_status(give(buffer), "ibv_post_srq_recv");
+}
+
+int SharedReceives::give(Work& buffer) noexcept {
+    ibv_recv_wr request = receive_request(reinterpret_cast<std::uintptr_t>(&buffer), buffer);
+    ibv_recv_wr* refused = nullptr;
+    const int error = ibv_post_srq_recv(queue_.get(), &request, &refused);
+    if (error == 0) --room_;
+    return error;
+}
+
+Work& SharedReceives::take(const ibv_wc& completion) noexcept {
+    ++room_;
+    if (!waiting_.empty() && give(*waiting_.front()) == 0) waiting_.pop_front();
+    return *reinterpret_cast<Work*>(completion.wr_id);
+}
+
+void SharedReceives::completed(const ibv_wc& completion) noexcept {
+    if (closed_) return;
+    ++room_;
+    give(*reinterpret_cast<Work*>(completion.wr_id));
+}
+
+} // namespace dapple::verbs

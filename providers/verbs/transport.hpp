@@ -1,0 +1,53 @@
+#pragma once
+
+#include "providers/verbs/mover.hpp"
+
+namespace dapple::verbs {
+
+/// RDMA devices, through libibverbs and librdmacm.
+class VerbsTransport final : public Transport, ManagerClient {
+public:
+    VerbsTransport(const TransportHost& host, Device device);
+    ~VerbsTransport() override;
+
+    Mover& mover() { return mover_; }
+
+    const Capabilities& capabilities() const override { return nic_.device.capabilities(); }
+    const Home& home() const override { return nic_.device.home(); }
+    std::vector<NamedValue> attributes() const override { return nic_.device.attributes(); }
+    void describe_hardware(DAT_IA_ATTR& attributes) const override {
+        nic_.device.describe(attributes);
+    }
+
+    std::unique_ptr<Zone> create_zone() override;
+    std::unique_ptr<Registration> register_memory(Zone& zone, MutableBytes memory,
+                                                  DAT_MEM_PRIV_FLAGS rights,
+                                                  DAT_VA_TYPE addressing) override;
+    std::unique_ptr<Window> create_window(Zone& zone, DAT_RMR_SCOPE scope) override;
+    std::unique_ptr<SharedQueue> create_shared_queue(Zone& zone, DAT_COUNT depth,
+                                                     DAT_COUNT max_segments) override;
+
+    Held<Listener> listen(const os::Address& address, ListenerUser& user) override;
+    Held<Channel> connect(const os::Address& address, ChannelUser& user,
+                          Bytes private_data) override;
+
+    void collect() noexcept override { nic_.completions.collect(); }
+    bool draining() const override { return nic_.goodbyes_under_way > 0; }
+
+private:
+    void manager_reported(ManagerEvent& event) noexcept override;
+    void drain_events() noexcept;
+    void take_event(ibv_event_type type, Completer* completer) noexcept;
+    void lose_device() noexcept;
+    /// For whatever makes something new.
+    Nic& usable();
+
+    Nic nic_;
+    PairMover mover_{nic_};
+    std::function<void()> report_catastrophe_;
+    Watch events_;
+    Owned<rdma_cm_id> lookout_; // hears of the device's removal even if nothing is connected
+    bool lost_ = false;
+};
+
+} // namespace dapple::verbs
