@@ -123,6 +123,16 @@ static void call(struct end* end, int rendezvous) {
     REQUIRE(reply.private_data_size >= 3 && strcmp(reply.private_data, "ok") == 0);
 }
 
+static int uses_path(const struct end* end, const char* path) {
+    DAT_EP_PARAM param;
+    CALL(dat_ep_query(end->ep, DAT_EP_FIELD_ALL, &param));
+    for (int i = 0; i < param.ep_attr.ep_provider_specific_count; ++i) {
+        const DAT_NAMED_ATTR attr = param.ep_attr.ep_provider_specific[i];
+        if (strcmp(attr.name, "DAPPLE_PATH") == 0) return strcmp(attr.value, path) == 0;
+    }
+    return 0;
+}
+
 /* Sends our window and receives theirs. */
 static void swap_windows(struct end* end) {
     const DAT_DTO_COOKIE cookie = {0};
@@ -170,6 +180,7 @@ void PEER(char* adapter, int is_server, int rendezvous) {
     REQUIRE(end != NULL);
     open_end(end, adapter);
     (is_server ? serve : call)(end, rendezvous);
+    REQUIRE(uses_path(end, adapter));
     transfer(end, is_server);
     if (!is_server) CALL(dat_ep_disconnect(end->ep, DAT_CLOSE_GRACEFUL_FLAG));
     await(end->connections, DAT_CONNECTION_EVENT_DISCONNECTED);

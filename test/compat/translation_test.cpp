@@ -2,7 +2,9 @@
 // Numbers in hexadecimal are 2.0's, whose names this file cannot see.
 #include <dat/dat_registry.h>
 #include <dat/udat.h>
+#include <fmt/format.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <set>
 
 #include "test/registry/fixture.hpp"
@@ -24,12 +26,8 @@ class Translated : public testing::Test {
 protected:
     /// The calls that have reached the provider, one a line, with "h" for the handle.
     std::string received() const {
-        const std::string shown = mock::show(h);
-        std::string text;
-        for (const std::string& call : take_calls()) text += (text.empty() ? "" : "\n") + call;
-        for (std::size_t at = 0; (at = text.find(shown)) != text.npos;)
-            text.replace(at, shown.size(), "h");
-        return text;
+        const std::string text = fmt::format("{}", fmt::join(take_calls(), "\n"));
+        return boost::replace_all_copy(text, mock::show(h), "h");
     }
 
     DAT_HANDLE h = any_handle();
