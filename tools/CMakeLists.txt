@@ -9,7 +9,9 @@ target_link_libraries(dapple_perf PUBLIC dat2 fmt::fmt PRIVATE Boost::headers)
 add_executable(dapple command/main.cpp command/doctor.cpp command/info.cpp command/perf.cpp
                       command/process.cpp command/run.cpp command/survey.cpp)
 target_compile_definitions(dapple PRIVATE DAPPLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(dapple PRIVATE dapple_perf Boost::program_options nlohmann_json::nlohmann_json)
+target_link_libraries(dapple PRIVATE dapple_perf Boost::program_options nlohmann_json::nlohmann_json
+                                     ${CMAKE_DL_LIBS})
+add_dependencies(dapple dat)
 
 # RPATH rather than RUNPATH, so that an LD_LIBRARY_PATH that leads to OFA's libdat2 cannot win.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -1,5 +1,7 @@
 #include "tools/command/survey.hpp"
 
+#include <dlfcn.h>
+
 #include <boost/algorithm/string/case_conv.hpp>
 
 #include "tools/command/process.hpp"
@@ -56,6 +58,14 @@ Json describe(const Adapter& adapter) {
             {"limits", limits_of(adapter)}};
 }
 
+/// Only libdat.so.1 opens an entry for DAT 1.2. The handle that it gives serves 2.0 calls too.
+Adapter::Open open_call_for(const DAT_PROVIDER_INFO& entry) {
+    if (entry.dapl_version_major != 1) return dat_ia_openv;
+    void* library = dlopen((library_folder() + "/libdat.so.1").c_str(), RTLD_NOW);
+    if (library == nullptr) throw std::runtime_error(dlerror());
+    return reinterpret_cast<Adapter::Open>(dlsym(library, "dat_ia_openv"));
+}
+
 /// Loads the entry's library and opens its adapter, in this process.
 Json try_entry(std::size_t index) {
     const char* text = "";
@@ -63,7 +73,8 @@ Json try_entry(std::size_t index) {
         return {{"library_path", nullptr}, {"opens", false}, {"error", text}};
     Json found{{"library_path", text}, {"opens", false}};
     try {
-        found.update(describe(Adapter(dapple_registry_entry_at(index)->info)));
+        const DAT_PROVIDER_INFO& entry = dapple_registry_entry_at(index)->info;
+        found.update(describe(Adapter(entry, open_call_for(entry))));
         found["opens"] = true;
     } catch (const std::exception& error) {
         found["error"] = error.what();
@@ -79,11 +90,20 @@ Json probe(std::size_t index) {
                 {"api", fmt::format("{}.{}", info.dapl_version_major, info.dapl_version_minor)},
                 {"library", entry.library},
                 {"instance_data", entry.instance_data}};
-    const Outcome outcome = run_apart([&] { return to_text(try_entry(index)); });
+    Outcome outcome = run_apart([&] { return to_text(try_entry(index)); });
     report.update(outcome.succeeded ? Json::parse(outcome.result)
                                     : Json{{"opens", false}, {"error", outcome.result}});
+    if (outcome.succeeded && !report["opens"]) {
+        // Programs probe dead entries, so providers give the reason only when asked.
+        outcome = run_apart([&] {
+            setenv("DAPPLE_LOG", "info", 1);
+            return to_text(try_entry(index));
+        });
+    }
     std::vector<std::string> messages = split(outcome.output, '\n');
-    std::erase(messages, "");
+    std::erase_if(messages, [](const std::string& message) {
+        return message.empty() || message.starts_with("dapple: warn: line "); // among the problems
+    });
     report["messages"] = messages;
     return report;
 }

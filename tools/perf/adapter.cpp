@@ -37,16 +37,17 @@ void throw_failure(DAT_RETURN result, std::string_view action) {
 }
 
 Adapter::Adapter(const std::string& name)
-    : Adapter(name, DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_THREADSAFE) {}
+    : Adapter(name, DAT_VERSION_MAJOR, DAT_VERSION_MINOR, DAT_THREADSAFE, dat_ia_openv) {}
 
-Adapter::Adapter(const DAT_PROVIDER_INFO& entry)
+Adapter::Adapter(const DAT_PROVIDER_INFO& entry, Open open)
     : Adapter(entry.ia_name, entry.dapl_version_major, entry.dapl_version_minor,
-              entry.is_thread_safe) {}
+              entry.is_thread_safe, open) {}
 
-Adapter::Adapter(std::string name, DAT_UINT32 major, DAT_UINT32 minor, DAT_BOOLEAN thread_safe) {
+Adapter::Adapter(std::string name, DAT_UINT32 major, DAT_UINT32 minor, DAT_BOOLEAN thread_safe,
+                 Open open) {
     DAT_EVD_HANDLE async_events = DAT_HANDLE_NULL;
     DAT_HANDLE made = DAT_HANDLE_NULL;
-    check(dat_ia_openv(name.data(), 8, &async_events, &made, major, minor, thread_safe),
+    check(open(name.data(), 8, &async_events, &made, major, minor, thread_safe),
           "open adapter " + name);
     ia_.reset(made);
     check(dat_pz_create(handle(), &made), "create a protection zone");

@@ -53,9 +53,11 @@ struct Service {
 /// An open IA with one protection zone. It must outlive what it makes.
 class Adapter {
 public:
+    using Open = decltype(&dat_ia_openv);
+
     explicit Adapter(const std::string& name);
-    /// Asks for the API version and thread safety that `entry` states.
-    explicit Adapter(const DAT_PROVIDER_INFO& entry);
+    /// Asks `open` for the API version and thread safety that `entry` states.
+    Adapter(const DAT_PROVIDER_INFO& entry, Open open);
 
     DAT_IA_HANDLE handle() const { return ia_.get(); }
     const DAT_IA_ATTR& attributes() const { return attributes_; }
@@ -72,7 +74,8 @@ public:
     Region make_region(std::span<std::byte> memory) const;
 
 private:
-    Adapter(std::string name, DAT_UINT32 major, DAT_UINT32 minor, DAT_BOOLEAN thread_safe);
+    Adapter(std::string name, DAT_UINT32 major, DAT_UINT32 minor, DAT_BOOLEAN thread_safe,
+            Open open);
 
     Owned<close_abruptly> ia_;
     Owned<dat_pz_free> pz_;

@@ -178,18 +178,32 @@ void time_stream(Link& link, Measurement& result) {
     result.seconds = Seconds(Clock::now() - start).count();
 }
 
-void serve_trial(const Adapter& adapter, DAT_CR_HANDLE request, const Greeting& greeting) {
-    const Trial trial = greeting.trial();
-    Link link(adapter, trial, Role::target);
-    link.set_peer(greeting.buffers());
-    Greeting reply = Greeting::of(trial, link);
-    check(dat_cr_accept(request, link.endpoint().get(), sizeof reply, &reply), "accept");
-    expect(link.connection_events(), DAT_CONNECTION_EVENT_ESTABLISHED);
+void report(const std::exception& error) {
+    fmt::print(stderr, "dapple: server: {}\n", error.what());
+}
 
+void be_target(Link& link, const Trial& trial) {
+    expect(link.connection_events(), DAT_CONNECTION_EVENT_ESTABLISHED);
     const auto run = [&](Burst burst) { answer(link, trial, burst); };
     in_bursts(link, trial, {0, trial.warm_up()}, run);
     in_bursts(link, trial, {trial.warm_up(), trial.count}, run);
     expect(link.connection_events(), DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
+/// A failure is printed before the client learns of it, since a local client then kills its server.
+void serve_trial(const Adapter& adapter, DAT_CR_HANDLE request, const Greeting& greeting) {
+    std::optional<Link> link;
+    try {
+        link.emplace(adapter, greeting.trial(), Role::target);
+        link->set_peer(greeting.buffers());
+        Greeting reply = Greeting::of(greeting.trial(), *link);
+        check(dat_cr_accept(request, link->endpoint().get(), sizeof reply, &reply), "accept");
+        request = DAT_HANDLE_NULL;
+        be_target(*link, greeting.trial());
+    } catch (const std::exception& error) {
+        report(error);
+        if (request != DAT_HANDLE_NULL) dat_cr_reject(request, 0, nullptr);
+    }
 }
 
 /// The life of a LocalServer's child. It writes its Service to `pipe` once it listens.
@@ -202,7 +216,7 @@ int run_local_server(const std::string& adapter_name, const LocalServer::Body& b
         body(adapter, listener);
         return 0;
     } catch (const std::exception& error) {
-        fmt::print(stderr, "dapple: server: {}\n", error.what());
+        report(error);
         return 1;
     }
 }

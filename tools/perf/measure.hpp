@@ -22,7 +22,8 @@ Measurement measure_for(const Adapter& adapter, const Service& server, Trial tri
 /// Makes the server's `serve` return.
 void dismiss(const Adapter& adapter, const Service& server);
 
-/// Acts as the target of one trial after another, until it is dismissed.
+/// Acts as the target of one trial after another, until it is dismissed. A trial that fails is
+/// reported on standard error, and fails at its client too.
 void serve(const Adapter& adapter, const Listener& listener);
 
 /// A child process that opens an adapter, listens on it and runs a function. Make it while this
