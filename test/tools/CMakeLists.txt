@@ -1,0 +1,22 @@
+add_executable(tools-opener opener.c)
+target_link_libraries(tools-opener PRIVATE dat2)
+
+add_executable(tools-opener-1.2 opener.c)
+target_compile_definitions(tools-opener-1.2 PRIVATE USE_DAT_1_2)
+target_link_libraries(tools-opener-1.2 PRIVATE dat)
+
+# Preloaded to show that `perf --check` can fail.
+add_library(tools-corrupter MODULE corrupter.c)
+target_link_libraries(tools-corrupter PRIVATE dat2)
+
+set(script ${CMAKE_CURRENT_SOURCE_DIR}/tool_test.py)
+set(tree BUILD_TREE=${PROJECT_BINARY_DIR} CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER})
+foreach(suite CommandLine Examples Perf Info Doctor Run)
+    dapple_test(tools.${suite} ISOLATED ENVIRONMENT ${tree} COMMAND ${script} ${suite})
+endforeach()
+
+# These preload libraries or run programs that were built without a sanitizer.
+dapple_test(tools.ForeignPrograms ISOLATED LABEL release ENVIRONMENT ${tree}
+            COMMAND ${script} ForeignPrograms)
+dapple_test(tools.docs ISOLATED LABEL release ENVIRONMENT ${tree}
+            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/docs_test.py examples)
