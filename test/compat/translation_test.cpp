@@ -4,7 +4,6 @@
 #include <dat/udat.h>
 #include <fmt/format.h>
 
-#include <boost/algorithm/string/replace.hpp>
 #include <set>
 
 #include "test/registry/fixture.hpp"
@@ -26,8 +25,11 @@ class Translated : public testing::Test {
 protected:
     /// The calls that have reached the provider, one a line, with "h" for the handle.
     std::string received() const {
-        const std::string text = fmt::format("{}", fmt::join(take_calls(), "\n"));
-        return boost::replace_all_copy(text, mock::show(h), "h");
+        const std::string shown = mock::show(h);
+        std::string text = fmt::format("{}", fmt::join(take_calls(), "\n"));
+        for (std::size_t at = 0; (at = text.find(shown)) != text.npos;)
+            text.erase(at, shown.size() - 1)[at] = 'h';
+        return text;
     }
 
     DAT_HANDLE h = any_handle();
