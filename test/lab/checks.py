@@ -59,10 +59,14 @@ def with_siw(lab: Lab, case: Case, server: str, mpa: str, crc: str) -> str | Non
 
 def iwarp(lab: Lab) -> Checks:
     """The socket provider on the host, and OFA's stack on siw. `crc-X` says who asks for CRCs."""
-    for server, mpa, crc, name in product(("dapple", "ofa"), ("1", "2", "p2p"),
-                                          ("none", "dapple", "siw"), TWO_TOOLS):
-        yield (f"iwarp.{server}-serves.mpa-{mpa}.crc-{crc}.{name}",
-               partial(with_siw, lab, CASES[name], server, mpa, crc))
+    # Only an initiating siw asks for CRCs; as a responder it echoes the request.
+    askers = {"dapple": ("none", "dapple", "siw"), "ofa": ("none", "dapple")}
+    for server, mpa in product(askers, ("1", "2", "p2p")):
+        # Revision 1 carries no Read limits. OFA's server takes them as 0, and can do no Reads.
+        names = ("dtest-stream", "dapltest-write") if (server, mpa) == ("ofa", "1") else TWO_TOOLS
+        for crc, name in product(askers[server], names):
+            yield (f"iwarp.{server}-serves.mpa-{mpa}.crc-{crc}.{name}",
+                   partial(with_siw, lab, CASES[name], server, mpa, crc))
 
 
 def ofa_peer(lab: Lab) -> Checks:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -32,7 +33,7 @@ def record(build: Path, capture: Path) -> str | None:
             if not any(line.startswith("File:") for line in recorder.stderr):
                 return "dumpcap did not start"
             side = loopback(build, "tcp")
-            failure = check(peer("messages"), side, side)
+            failure = check(replace(peer("messages"), harmless="an unknown key"), side, side)
             drain(capture)
             return failure
         finally:

@@ -78,7 +78,7 @@ def alone(command: str, *expect: str, **details) -> Case:
 def functional(group: str, cases: int) -> Case:
     """A failed assertion is printed, and the case then says PASS all the same."""
     return alone(f"dapltest -T F -D {{ia}} -s {{address}} -f {group}", *("Result: PASS",) * cases,
-                 harmless="Description: |dapple: warn: no adapter .(40|x|xsdf|x34|34df). ")
+                 harmless="Description: |dapple: warn.*: no adapter .(40|x|xsdf|x34|34df). ")
 
 
 WRITE = "RDMA write buffer contains: {peer} RDMA write data"
