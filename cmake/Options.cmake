@@ -11,6 +11,9 @@ endif()
 option(DAPPLE_WERROR "Treat warnings as errors" OFF)
 set(DAPPLE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
+# -O3 makes nothing here faster, and takes much longer to compile.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

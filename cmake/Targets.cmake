@@ -7,11 +7,13 @@ find_package(fmt REQUIRED)
 
 # dapple_internal_library(NAME SOURCE...)
 # Code that is linked into a provider. Its includes are spelled from the project's root.
+# Its files compile as one: that is several times quicker, and lets a message's path be inlined.
 function(dapple_internal_library name)
     add_library(${name} STATIC ${ARGN})
     target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
     set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden
-                                             VISIBILITY_INLINES_HIDDEN ON)
+                                             VISIBILITY_INLINES_HIDDEN ON
+                                             UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
 # dapple_provider(NAME SOURCE...)

@@ -1,6 +1,6 @@
 #include "providers/socket/tcp/tcp_link.hpp"
 
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
 
 namespace dapple {
 namespace {
