@@ -44,8 +44,9 @@ void Receiver::Subject::refuse(Fault fault, Blame blame, DAT_DTO_COMPLETION_STAT
 void Receiver::accept(const ddp::Header& header, Bytes payload) {
     const Subject segment{header, payload.size()};
     check_header(segment);
-    between_messages_ = header.last();
+    (header.tagged() ? inside_tagged_ : inside_untagged_) = !header.last();
     if ((waiting_.empty() || is_answer(header.opcode())) && deliver(segment, payload)) return;
+    if (waiting_bytes_ >= max_parting_bytes) segment.refuse(Fault::no_buffer);
     waiting_.push_back({header, {payload.begin(), payload.end()}});
     waiting_bytes_ += payload.size() + waiting_overhead;
 }

@@ -15,6 +15,8 @@ class Receiver : Pinned {
 public:
     /// Waiting input beyond this holds the peer back.
     static constexpr std::size_t max_waiting_bytes = 4 * mebibyte;
+    /// A peer that has closed is not held back, but may leave no more than this.
+    static constexpr std::size_t max_parting_bytes = 48 * mebibyte;
 
     Receiver(Sender& sender, WorkQueues& queues) : sender_(sender), queues_(queues) {}
 
@@ -29,7 +31,7 @@ public:
 
     bool has_waiting() const { return !waiting_.empty(); }
     bool is_full() const { return waiting_bytes_ >= max_waiting_bytes; }
-    bool between_messages() const { return between_messages_; }
+    bool between_messages() const { return !inside_tagged_ && !inside_untagged_; }
 
 private:
     struct Waiting {
@@ -74,7 +76,8 @@ private:
     Inflow response_;
     std::uint32_t write_size_ = 0;      // of the Write that is arriving
     std::uint32_t last_write_size_ = 0; // for the immediate data that may follow it
-    bool between_messages_ = true;
+    bool inside_tagged_ = false;        // the two kinds of message may interleave
+    bool inside_untagged_ = false;
 
     std::list<Waiting> waiting_;
     std::size_t waiting_bytes_ = 0;

@@ -91,10 +91,11 @@ DAT_RMR_CONTEXT Stream::bind(Work&, Window&, const Binding& binding) {
 void Stream::segment_arrived(const ddp::Header& header, Bytes payload) noexcept {
     guard([&] {
         if (is_terminate(header)) return terminated_by_peer(rdmap::Terminate::decode(payload));
-        if (greeting_ && (greeting_->intercept(header, payload) || state_ != State::open)) return;
-        if (payload.empty() && is_goodbye(header)) return peer_disconnected();
-
-        receiver_.accept(header, payload);
+        const bool intercepted = greeting_ && greeting_->intercept(header, payload);
+        if (!intercepted && state_ == State::open) {
+            if (payload.empty() && is_goodbye(header)) return peer_disconnected();
+            receiver_.accept(header, payload);
+        }
         if (state_ != State::open) return;
         if (sender_.has_work()) advance_sender();
         if (receiver_.is_full()) link_->pause(true);

@@ -171,9 +171,8 @@ std::optional<RingReader::Record> RingReader::front() {
 
 bool RingReader::pop() {
     // A later record may start on any of these lines, and old payload must not pass for its stamp.
-    std::byte* record = record_at(ring_, lines_read_);
     for (std::size_t line = 1; line < front_lines_; ++line) {
-        first_word(record + line * line_size).store(0, std::memory_order_relaxed);
+        first_word(record_at(ring_, lines_read_ + line)).store(0, std::memory_order_relaxed);
     }
     lines_read_ += front_lines_;
     if (!front_bulk_end_ && lines_read_ - lines_reported_ < lines_per_report) return false;
