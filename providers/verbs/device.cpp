@@ -83,7 +83,7 @@ Device::Device(ibv_device& device, std::uint8_t port, const os::Address& address
     traits_ = {.iwarp = iwarp,
                .soft_iwarp = iwarp && limits_.vendor_id == siw_vendor,
                .single_segment_reads = limits_.max_sge_rd <= 1,
-               .loose_windows = limits_.vendor_id == rxe_vendor};
+               .soft_roce = limits_.vendor_id == rxe_vendor};
     find_capabilities();
 }
 

@@ -14,8 +14,9 @@ struct Traits {
     bool soft_iwarp;
     /// A Read takes one segment, so a scattered one is split.
     bool single_segment_reads;
-    /// Linux's rxe checks a window's accesses against the bounds of the region under it.
-    bool loose_windows;
+    /// Linux's rxe. It checks a window's accesses against the bounds of the region under it, and
+    /// flags an invalidation with the kernel's bit.
+    bool soft_roce;
 };
 
 /// An open port of an RDMA device. The context is not librdmacm's, which the whole process shares,

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
+#include <cstdlib>
 #include <memory>
 
 namespace dapple::verbs {
@@ -49,7 +50,7 @@ Owned<T> own(T* object, const char* call) {
 /// For the functions of libibverbs that return an error number. Those of librdmacm return -1 and
 /// go through `os::check`.
 inline void check_status(int error, const char* call) {
-    if (error != 0) os::fail(call, error);
+    if (error != 0) os::fail(call, std::abs(error)); // siw negates some
 }
 
 /// Readies one of rdma-core's event descriptors for a `Watch`.

@@ -74,7 +74,7 @@ Grant::Grant(const Device& device, DAT_RMR_SCOPE scope, const Binding& binding) 
     const bool one_endpoint = scope == DAT_RMR_SCOPE_EP;
 
     if (one_endpoint || (bindable && has_zone_windows(device))) {
-        if (!bindable || device.traits().loose_windows) {
+        if (!bindable || device.traits().soft_roce) {
             exact_region_ =
                 pin(domain, binding.memory, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
         }

@@ -28,7 +28,9 @@ DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
     }
 }
 
-Arrival arrival_of(const ibv_wc& completion) {
+Arrival arrival_of(const ibv_wc& completion, const Traits& traits) {
+    constexpr unsigned kernels_flag = 1 << 2;
+    const unsigned with_invalidate = IBV_WC_WITH_INV | (traits.soft_roce ? kernels_flag : 0);
     // A completion does not say whether its message was solicited.
     Arrival arrival{.size = completion.byte_len, .solicited = true};
     if (completion.wc_flags & IBV_WC_WITH_IMM) {
@@ -36,18 +38,11 @@ Arrival arrival_of(const ibv_wc& completion) {
                                 ? Operation::receive_of_write_with_immediate
                                 : Operation::receive_with_immediate;
         arrival.value = completion.imm_data; // unswapped both ways, as OFA's peers expect
-    } else if (completion.wc_flags & IBV_WC_WITH_INV) {
+    } else if (completion.wc_flags & with_invalidate) {
         arrival.operation = Operation::receive_with_invalidate;
         arrival.value = completion.invalidated_rkey;
     }
     return arrival;
-}
-
-/// siw takes a Read's sink from the first element even if there is none.
-void give_empty_sink(ibv_send_wr& read) {
-    static ibv_sge nowhere{};
-    read.sg_list = &nowhere;
-    read.num_sge = 1;
 }
 
 } // namespace
@@ -182,9 +177,10 @@ int QueuePair::post_split_read(Work& request, ibv_send_wr& wr) noexcept {
         ibv_send_wr fence{
             .wr_id = wr.wr_id, .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_FENCE};
         if (const int error = raw_->post(fence)) return error;
+        wr.send_flags &= ~IBV_SEND_FENCE;
     }
-    if (wr.num_sge == 0) give_empty_sink(wr);
-    const unsigned signal = wr.send_flags & IBV_SEND_SIGNALED;
+    if (wr.num_sge == 0) return raw_->post(wr);
+    const unsigned signal = wr.send_flags;
     for (int left = std::exchange(wr.num_sge, 1); left > 0; --left) {
         wr.send_flags = left == 1 ? signal : 0;
         if (const int error = raw_->post(wr)) return error;
@@ -219,7 +215,6 @@ std::optional<std::uint64_t> QueuePair::post_own(ibv_wr_opcode opcode) noexcept 
     ibv_send_wr wr{.wr_id = next_id(reads ? late_read : in_order),
                    .opcode = opcode,
                    .send_flags = IBV_SEND_SIGNALED};
-    if (reads) give_empty_sink(wr);
     signalled_ = posted_;
     if (raw_->post(wr) == 0) return wr.wr_id;
     owner_.pair_stopped(false);
@@ -227,7 +222,7 @@ std::optional<std::uint64_t> QueuePair::post_own(ibv_wr_opcode opcode) noexcept 
 }
 
 void QueuePair::refused(std::uint64_t id, int error) noexcept {
-    log::info("the device refused a work request: {}", os::describe(error));
+    log::info("the device refused a work request: {}", os::describe(std::abs(error)));
     // siw refuses work once the peer has closed, for whatever reason.
     const bool failed = !traits_.soft_iwarp;
     if (id != receive_buffer && !failure_) {
@@ -294,7 +289,7 @@ void QueuePair::request_failed(std::uint64_t id, ibv_wc_status status) noexcept 
 
 void QueuePair::receive_done(const ibv_wc& completion) noexcept {
     if (completion.status == IBV_WC_SUCCESS) [[likely]] {
-        const Arrival arrival = arrival_of(completion);
+        const Arrival arrival = arrival_of(completion, traits_);
         if (arrival.operation == Operation::receive_with_invalidate) {
             queues_->invalidate(arrival.value);
         }

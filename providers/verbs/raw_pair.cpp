@@ -12,7 +12,8 @@ constexpr std::uint8_t second_pair_timeout = 16;
 
 RawPair::RawPair(Nic& nic, Completer& completer, ibv_pd& domain, const ibv_qp_cap& size,
                  SharedReceives* shared)
-    : reservation_(static_cast<int>(size.max_send_wr + size.max_recv_wr)),
+    : traits_(nic.device.traits()),
+      reservation_(static_cast<int>(size.max_send_wr + size.max_recv_wr)),
       completions_(nic.completions.queue_with_room(reservation_)),
       shared_(shared) {
     ibv_qp_init_attr attributes{.qp_context = &completer,

@@ -18,6 +18,16 @@ inline ibv_recv_wr receive_request(std::uint64_t id, Work& receive) {
     return {id, nullptr, elements_of(receive), static_cast<int>(receive.segments.size())};
 }
 
+/// siw refuses a receive with no element, and takes a Read's sink from the first even if there is
+/// none. Other devices take an element of length 0 for one of 2 GiB.
+void fill_empty_list(auto& request, const Traits& traits) {
+    static ibv_sge nowhere{};
+    if (request.num_sge == 0 && traits.soft_iwarp) [[unlikely]] {
+        request.sg_list = &nowhere;
+        request.num_sge = 1;
+    }
+}
+
 /// A reliable queue pair, with its place in the completion queues.
 class RawPair : Pinned {
 public:
@@ -48,16 +58,19 @@ public:
     // These return an error number.
     int post(ibv_send_wr& request) const noexcept {
         ibv_send_wr* refused = nullptr;
+        fill_empty_list(request, traits_);
         return ibv_post_send(pair_.get(), &request, &refused);
     }
     int post(ibv_recv_wr& request) const noexcept {
         ibv_recv_wr* refused = nullptr;
+        fill_empty_list(request, traits_);
         return ibv_post_recv(pair_.get(), &request, &refused);
     }
 
 private:
     void advance(rdma_cm_id& id, ibv_qp_state state, const Tuning& tuning);
 
+    Traits traits_;
     int reservation_;
     CompletionQueue& completions_;
     SharedReceives* shared_;

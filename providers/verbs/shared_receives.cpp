@@ -12,7 +12,8 @@ constexpr int least_depth = 256;
 } // namespace
 
 SharedReceives::SharedReceives(Nic& nic, Zone& zone, DAT_COUNT depth)
-    : domain_(ProtectionDomain::of(zone)),
+    : traits_(nic.device.traits()),
+      domain_(ProtectionDomain::of(zone)),
       room_(
           std::min(std::max(depth, least_depth), nic.device.capabilities().max_shared_queue_depth)),
       completions_(nic.completions, room_, this) {
@@ -29,6 +30,7 @@ void SharedReceives::post(Work& buffer) {
 
 int SharedReceives::give(Work& buffer) noexcept {
     ibv_recv_wr request = receive_request(reinterpret_cast<std::uintptr_t>(&buffer), buffer);
+    fill_empty_list(request, traits_);
     ibv_recv_wr* refused = nullptr;
     const int error = ibv_post_srq_recv(queue_.get(), &request, &refused);
     if (error == 0) --room_;

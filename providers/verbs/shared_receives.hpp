@@ -26,6 +26,7 @@ public:
 private:
     int give(Work& buffer) noexcept;
 
+    Traits traits_;
     std::shared_ptr<ibv_pd> domain_;
     int room_;
     CompletionQueue completions_;
