@@ -103,6 +103,9 @@ public:
 enum class Path { verbs, tcp, shm };
 
 struct Route {
+    /// As far as the addresses show: two ends on one host may also have different ones.
+    bool within_host() const { return remote.is_loopback() || remote.same_host(local); }
+
     Path path;
     os::Address local;
     os::Address remote;

@@ -6,7 +6,7 @@
 #include <utility>
 
 // A side that goes to sleep sets its flag and then looks again; the other publishes and then looks
-// at the flag. All four accesses are sequentially consistent, so at least one side sees the other.
+// at the flag. With a full barrier between the two steps of each, at least one sees the other.
 
 namespace dapple::shm {
 namespace {
@@ -80,6 +80,11 @@ void RingWriter::write_last(Outbound& message) noexcept {
     write_inline(message, message.remaining);
 }
 
+bool RingWriter::wake_reader() {
+    __sync_synchronize(); // a seq_cst fence, in the form that ThreadSanitizer builds accept
+    return wake_reader_if_seen();
+}
+
 bool RingWriter::may_have_room() const {
     return !full_ || ring_.lines_read != lines_read_ || ring_.bulk_read != bulk_read_;
 }
@@ -138,7 +143,8 @@ void RingWriter::write_bulk(Outbound& message, std::size_t size) noexcept {
 
 void RingWriter::publish_record(std::size_t size, bool bulk) noexcept {
     const Stamp stamp{stamp_for(lines_written_), static_cast<std::uint16_t>(size), bulk};
-    first_word(record_at(ring_, lines_written_)) = std::bit_cast<std::uint64_t>(stamp);
+    first_word(record_at(ring_, lines_written_))
+        .store(std::bit_cast<std::uint64_t>(stamp), std::memory_order_release);
     lines_written_ += lines_for(size);
 }
 

@@ -45,6 +45,15 @@ void ShmLink::flush() noexcept {
     if (std::exchange(written_, false) && user_ && writer_.wake_reader()) ring_doorbell();
 }
 
+/// A record is visible at once. In a burst, only the barrier is put off.
+void ShmLink::push() noexcept {
+    if (!written_ || !user_) return;
+    if (!burst_.count_post(engine_.passes())) return flush();
+    if (!writer_.wake_reader_if_seen()) return engine_.hold(*this);
+    written_ = false;
+    ring_doorbell();
+}
+
 /// If the socket is full, the bell is ringing already. If it has ended, `on_ready` will find out.
 void ShmLink::ring_doorbell() noexcept {
     socket_.send(bytes_of(std::byte{}));
@@ -91,6 +100,7 @@ bool ShmLink::read_records(std::size_t most) noexcept {
     } catch (const Corrupt&) {
         user_->link_faulted(rdmap::Fault::ddp_catastrophe);
     }
+    if (count > 0) burst_.end();
     return count > 0;
 }
 
@@ -103,6 +113,7 @@ bool ShmLink::finish(Outbound* last) noexcept {
 void ShmLink::close() noexcept {
     user_ = nullptr;
     deactivate();
+    Batch::unlink();
     reactivation_.stop();
     watch_.stop();
     // A forked child may not have closed its copy yet.

@@ -9,7 +9,7 @@ namespace dapple::shm {
 
 /// DDP segments through two rings. The link's one descriptor is a Unix socket: a byte on it is the
 /// doorbell, which is rung only for a sleeper, and its end is the news of the peer's.
-class ShmLink final : public Link, Poller {
+class ShmLink final : public Link, Poller, Batch {
 public:
     /// Which ring this side writes.
     enum Side { initiator = 0, responder = 1 };
@@ -19,6 +19,7 @@ public:
     void start(LinkUser& user) noexcept override;
     bool send(Outbound& message) override;
     void flush() noexcept override;
+    void push() noexcept override;
     void pause(bool paused) noexcept override;
     bool finish(Outbound* last) noexcept override;
     void close() noexcept override;
@@ -42,6 +43,7 @@ private:
     Timer reactivation_;
     LinkUser* user_ = nullptr; // null before the start and after the close
     bool written_ = false;     // since the last flush
+    Burst burst_;
     bool blocked_ = false;
     bool paused_ = false;
     bool peer_gone_ = false;

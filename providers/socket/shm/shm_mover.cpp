@@ -139,7 +139,7 @@ private:
 } // namespace
 
 bool ShmMover::suits(const Route& route, bool) const {
-    if (route.remote.is_loopback() || route.remote.same_host(route.local)) return true;
+    if (route.within_host()) return true;
     const auto is_peer = [&](const os::Address& own) { return own.same_host(route.remote); };
     try {
         return std::ranges::any_of(os::local_addresses(), is_peer);

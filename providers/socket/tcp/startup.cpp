@@ -42,7 +42,7 @@ Held<Channel> make_stream(Services& services, ChannelUser& user, TcpSocket& sock
     TcpLink& link = *owned_link;
     Held<Stream> stream = Stream::make(services, user, std::move(owned_link), route, ord);
     stream->greet(terms, initiator ? reply.private_data : Bytes());
-    link.take_over(socket, reply_to_send);
+    link.take_over(socket, route, reply_to_send);
     return stream;
 }
 

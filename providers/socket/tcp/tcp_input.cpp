@@ -37,7 +37,7 @@ bool TcpLink::read_input() noexcept {
         }
         if (transfer.size == 0) break;
         came = true;
-        burst_ = 0;
+        burst_.end();
         deliver_input();
         flush();
     }

@@ -23,9 +23,9 @@ TcpLink::TcpLink(Services& services, const TcpSocket& socket, Framing framing)
     watch_.start(socket.get(), EPOLLIN);
 }
 
-void TcpLink::take_over(TcpSocket& socket, Bytes frame) noexcept {
+void TcpLink::take_over(TcpSocket& socket, const Route& route, Bytes frame) noexcept {
     socket_ = std::move(socket);
-    socket_.enter_rdma_mode(services_.settings.peer_timeout);
+    socket_.enter_rdma_mode(services_.settings.peer_timeout, route.within_host());
     // The peer has read all that we sent, so a start-up frame has room unless the peer is gone.
     if (!frame.empty() && socket_.send(frame).size < frame.size()) {
         output_error_ = ECONNRESET;

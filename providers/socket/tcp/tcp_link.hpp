@@ -25,7 +25,7 @@ public:
     ~TcpLink() override { close(); }
 
     /// Takes the socket, and first sends `frame` on it as plain bytes.
-    void take_over(TcpSocket& socket, Bytes frame) noexcept;
+    void take_over(TcpSocket& socket, const Route& route, Bytes frame) noexcept;
 
     void start(LinkUser& user) noexcept override { user_ = &user; }
     bool send(Outbound& message) override;
@@ -83,8 +83,7 @@ private:
     bool shut_down_ = false;
     int output_error_ = 0;
 
-    unsigned burst_ = 0; // posts in a row, with no input and no pass between them
-    std::uint64_t burst_pass_ = 0;
+    Burst burst_;
     Time last_push_;
 
     bool crc_;

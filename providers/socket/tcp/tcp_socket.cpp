@@ -31,13 +31,16 @@ void TcpSocket::close() noexcept {
     Socket::operator=(Socket());
 }
 
-void TcpSocket::enter_rdma_mode(std::chrono::seconds peer_timeout) noexcept {
+void TcpSocket::enter_rdma_mode(std::chrono::seconds peer_timeout, bool within_host) noexcept {
     set_option(IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
     if (converted_) {
         set_option(IPPROTO_TCP, TCP_CORK, 0);
         set_option(IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
     }
+
+    // Within one host nothing is congested, and BBR's pacing and modelling only cost time.
+    if (within_host) set_option(IPPROTO_TCP, TCP_CONGESTION, "reno");
 
     // The kernel's timers may run an eighth late, so aim that much early.
     const int limit = static_cast<int>(peer_timeout.count()) * 7 / 8;

@@ -28,7 +28,7 @@ public:
 
     /// Sets the options of an RDMA connection. From here on a close is a reset, so that a peer that
     /// is not reading still learns of this process's death.
-    void enter_rdma_mode(std::chrono::seconds peer_timeout) noexcept;
+    void enter_rdma_mode(std::chrono::seconds peer_timeout, bool within_host) noexcept;
     /// Makes a close deliver what has been sent.
     void close_gently() noexcept;
 
