@@ -3,9 +3,9 @@
 #include "udapl/list.hpp"
 
 #include <dat2/udat.h>
-#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 namespace dapple {
 
@@ -52,10 +52,10 @@ struct Work
     std::uint32_t size;       ///< bytes to move, or room in a receive; at last, bytes moved
     std::uint32_t remote_key; ///< the peer's region, or the context to invalidate
     std::uint64_t remote_address;
-    std::uint64_t operand;   ///< immediate data, the addend, or the value to swap in
-    std::uint64_t comparand; ///< of a compare-and-swap
-    std::uint64_t note;      ///< the transport's to use
-    boost::container::small_vector<Segment, 4> segments;
+    std::uint64_t operand;         ///< immediate data, the addend, or the value to swap in
+    std::uint64_t comparand;       ///< of a compare-and-swap
+    std::uint64_t note;            ///< the transport's to use
+    std::vector<Segment> segments; ///< its memory is recycled with the record
 
     // The rest is the core's.
     DAT_DTO_COMPLETION_STATUS status;

@@ -37,27 +37,6 @@ struct PlainOutbound : Outbound, Pinned {
     Segment segment;
 };
 
-/// Tells a stream of posts from the few that may come before a program waits for an answer, which
-/// it may do without a call.
-class Burst {
-public:
-    /// Whether so many posts have come with no input and no pass between them that it is a stream.
-    bool count_post(std::uint64_t passes) {
-        if (std::exchange(passes_, passes) != passes) end();
-        if (posts_ == lone_posts) return true;
-        ++posts_;
-        return false;
-    }
-    bool next_is_stream() const { return posts_ == lone_posts; }
-    void end() { posts_ = 0; }
-
-private:
-    static constexpr unsigned lone_posts = 4;
-
-    unsigned posts_ = 0;
-    std::uint64_t passes_ = 0;
-};
-
 /// These are called only from the reactor's callbacks, and any of them may close the link.
 class LinkUser {
 public:

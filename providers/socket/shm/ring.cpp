@@ -6,7 +6,7 @@
 #include <utility>
 
 // A side that goes to sleep sets its flag and then looks again; the other publishes and then looks
-// at the flag. With a full barrier between the two steps of each, at least one sees the other.
+// at the flag. All four accesses are sequentially consistent, so at least one side sees the other.
 
 namespace dapple::shm {
 namespace {
@@ -18,6 +18,8 @@ constexpr std::size_t lines_per_report = ring_lines / 4;
 /// Short enough for the two copies to overlap, and for each piece to stay in the cache.
 constexpr std::size_t max_bulk_piece = 32 * kibibyte;
 constexpr std::size_t bulk_reservation = 64 * kibibyte;
+/// In a stream, a line is claimed from the reader's cache this many records before it is written.
+constexpr std::size_t prefetch_distance = 6;
 
 static_assert(lines_per_report + max_record_lines + last_lines <= ring_lines,
               "a reader that has read everything has reported enough for any record");
@@ -50,6 +52,14 @@ std::byte* record_at(Ring& ring, std::uint64_t position) {
     return &ring.lines[position % ring_lines * line_size];
 }
 
+void prefetch_for_write(const std::byte* line) {
+#ifdef __x86_64__
+    asm("prefetchw %0" : : "m"(*line)); // the builtin needs a compiler flag to emit this
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 std::atomic_ref<std::uint64_t> first_word(std::byte* line) {
     return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(line));
 }
@@ -78,11 +88,6 @@ bool RingWriter::try_write(Outbound& message) {
 
 void RingWriter::write_last(Outbound& message) noexcept {
     write_inline(message, message.remaining);
-}
-
-bool RingWriter::wake_reader() {
-    __sync_synchronize(); // a seq_cst fence, in the form that ThreadSanitizer builds accept
-    return wake_reader_if_seen();
 }
 
 bool RingWriter::may_have_room() const {
@@ -143,9 +148,11 @@ void RingWriter::write_bulk(Outbound& message, std::size_t size) noexcept {
 
 void RingWriter::publish_record(std::size_t size, bool bulk) noexcept {
     const Stamp stamp{stamp_for(lines_written_), static_cast<std::uint16_t>(size), bulk};
-    first_word(record_at(ring_, lines_written_))
-        .store(std::bit_cast<std::uint64_t>(stamp), std::memory_order_release);
+    first_word(record_at(ring_, lines_written_)) = std::bit_cast<std::uint64_t>(stamp);
     lines_written_ += lines_for(size);
+    if (lines_written_ + prefetch_distance - lines_read_ < ring_lines) {
+        prefetch_for_write(record_at(ring_, lines_written_ + prefetch_distance));
+    }
 }
 
 bool RingReader::has_record() const {

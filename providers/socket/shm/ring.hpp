@@ -54,11 +54,7 @@ public:
     /// Asks for the doorbell when the reader moves. Look again afterwards.
     void sleep() { ring_.writer_sleeps = 1; }
     /// After writing: whether to ring the doorbell.
-    bool wake_reader();
-    /// The same without the barrier. It misses a reader that is just falling asleep.
-    bool wake_reader_if_seen() {
-        return ring_.reader_sleeps != 0 && ring_.reader_sleeps.exchange(0) != 0;
-    }
+    bool wake_reader() { return ring_.reader_sleeps != 0 && ring_.reader_sleeps.exchange(0) != 0; }
 
 private:
     bool try_write(Outbound& message);

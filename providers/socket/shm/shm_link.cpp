@@ -5,6 +5,9 @@ namespace {
 
 /// One link reads or writes no more records than this before others have their turn.
 constexpr std::size_t max_records_per_turn = 64;
+/// So many records with none in return are a stream.
+constexpr std::size_t stream_records = 32;
+constexpr Duration head_start = 3us;
 
 } // namespace
 
@@ -26,6 +29,8 @@ void ShmLink::start(LinkUser& user) noexcept {
 
 bool ShmLink::send(Outbound& message) {
     if (blocked_) return false;
+    unanswered_ = 0;
+    next_look_.reset();
     try {
         for (std::size_t turn = 0; turn < max_records_per_turn && writer_.write(message); ++turn) {
             written_ = true;
@@ -43,15 +48,6 @@ bool ShmLink::send(Outbound& message) {
 
 void ShmLink::flush() noexcept {
     if (std::exchange(written_, false) && user_ && writer_.wake_reader()) ring_doorbell();
-}
-
-/// A record is visible at once. In a burst, only the barrier is put off.
-void ShmLink::push() noexcept {
-    if (!written_ || !user_) return;
-    if (!burst_.count_post(engine_.passes())) return flush();
-    if (!writer_.wake_reader_if_seen()) return engine_.hold(*this);
-    written_ = false;
-    ring_doorbell();
 }
 
 /// If the socket is full, the bell is ringing already. If it has ended, `on_ready` will find out.
@@ -72,7 +68,7 @@ void ShmLink::on_ready() noexcept {
 }
 
 bool ShmLink::poll() noexcept {
-    bool worked = read_records(max_records_per_turn);
+    bool worked = read_when_due();
     if (blocked_ && user_ && writer_.may_have_room()) {
         blocked_ = false;
         worked = true;
@@ -88,7 +84,20 @@ bool ShmLink::arm() noexcept {
     return (paused_ || !reader_.has_record()) && !(blocked_ && writer_.may_have_room());
 }
 
-bool ShmLink::read_records(std::size_t most) noexcept {
+/// A reader on the heels of a stream takes each line away just before it is written. Once it has
+/// caught up with one, it therefore lets the writer get ahead.
+bool ShmLink::read_when_due() noexcept {
+    if (next_look_ && Clock::now() < *next_look_) return false;
+    next_look_.reset();
+    const std::size_t count = read_records(max_records_per_turn);
+    unanswered_ += count;
+    if (count > 0 && count < max_records_per_turn && unanswered_ > stream_records) {
+        next_look_ = Clock::now() + head_start;
+    }
+    return count > 0;
+}
+
+std::size_t ShmLink::read_records(std::size_t most) noexcept {
     std::size_t count = 0;
     try {
         for (; count < most && user_ && (!paused_ || peer_gone_); ++count) {
@@ -100,8 +109,7 @@ bool ShmLink::read_records(std::size_t most) noexcept {
     } catch (const Corrupt&) {
         user_->link_faulted(rdmap::Fault::ddp_catastrophe);
     }
-    if (count > 0) burst_.end();
-    return count > 0;
+    return count;
 }
 
 /// The peer keeps the segment mapped, so there is nothing to wait for.
@@ -113,7 +121,6 @@ bool ShmLink::finish(Outbound* last) noexcept {
 void ShmLink::close() noexcept {
     user_ = nullptr;
     deactivate();
-    Batch::unlink();
     reactivation_.stop();
     watch_.stop();
     // A forked child may not have closed its copy yet.

@@ -9,7 +9,7 @@ namespace dapple::shm {
 
 /// DDP segments through two rings. The link's one descriptor is a Unix socket: a byte on it is the
 /// doorbell, which is rung only for a sleeper, and its end is the news of the peer's.
-class ShmLink final : public Link, Poller, Batch {
+class ShmLink final : public Link, Poller {
 public:
     /// Which ring this side writes.
     enum Side { initiator = 0, responder = 1 };
@@ -19,7 +19,6 @@ public:
     void start(LinkUser& user) noexcept override;
     bool send(Outbound& message) override;
     void flush() noexcept override;
-    void push() noexcept override;
     void pause(bool paused) noexcept override;
     bool finish(Outbound* last) noexcept override;
     void close() noexcept override;
@@ -31,7 +30,8 @@ private:
     void on_ready() noexcept;
     bool poll() noexcept override;
     bool arm() noexcept override;
-    bool read_records(std::size_t most) noexcept;
+    bool read_when_due() noexcept;
+    std::size_t read_records(std::size_t most) noexcept;
     void ring_doorbell() noexcept;
 
     Engine& engine_;
@@ -41,9 +41,10 @@ private:
     RingReader reader_;
     Watch watch_;
     Timer reactivation_;
-    LinkUser* user_ = nullptr; // null before the start and after the close
-    bool written_ = false;     // since the last flush
-    Burst burst_;
+    LinkUser* user_ = nullptr;   // null before the start and after the close
+    bool written_ = false;       // since the last flush
+    std::size_t unanswered_ = 0; // records read since this side last wrote
+    std::optional<Time> next_look_;
     bool blocked_ = false;
     bool paused_ = false;
     bool peer_gone_ = false;

@@ -37,7 +37,7 @@ bool TcpLink::read_input() noexcept {
         }
         if (transfer.size == 0) break;
         came = true;
-        burst_.end();
+        burst_ = 0;
         deliver_input();
         flush();
     }

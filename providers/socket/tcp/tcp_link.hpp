@@ -83,7 +83,8 @@ private:
     bool shut_down_ = false;
     int output_error_ = 0;
 
-    Burst burst_;
+    unsigned burst_ = 0; // posts in a row, with no input and no pass between them
+    std::uint64_t burst_pass_ = 0;
     Time last_push_;
 
     bool crc_;

@@ -12,7 +12,9 @@ constexpr std::size_t max_pieces_per_write = 256;
 /// One message gets no more than this before other connections have their turn.
 constexpr std::size_t max_bytes_per_turn = 4 * mebibyte;
 
-/// Posts that are further apart than this are not merged.
+/// So many posts in a row leave one by one, since a program may be about to wait for an answer
+/// without a call. Only a longer run is taken for a stream.
+constexpr unsigned lone_posts = 4;
 constexpr Duration burst_gap = 10us;
 
 static_assert(full_batch + 2 * fpdu::Framer::room_for(fpdu::max_ulpdu) <= BufferPool::block_size,
@@ -119,13 +121,20 @@ void TcpLink::note_output(const os::Transfer& transfer, std::size_t offered) noe
 
 void TcpLink::push() noexcept {
     if (output_.empty() || blocked_) return;
-    if (burst_.count_post(services_.engine.passes())) {
+    if (const auto pass = services_.engine.passes(); pass != burst_pass_) {
+        burst_pass_ = pass;
+        burst_ = 0;
+    }
+    if (++burst_ > lone_posts) {
         const Time now = Clock::now();
-        if (now - std::exchange(last_push_, now) < burst_gap) return services_.engine.hold(*this);
-        burst_.end();
+        if (now - std::exchange(last_push_, now) < burst_gap) {
+            burst_ = lone_posts;
+            return services_.engine.hold(*this);
+        }
+        burst_ = 1;
     }
     flush();
-    if (burst_.next_is_stream()) last_push_ = Clock::now();
+    if (burst_ == lone_posts) last_push_ = Clock::now();
 }
 
 } // namespace dapple
