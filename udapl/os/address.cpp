@@ -1,5 +1,6 @@
 #include "udapl/os/address.hpp"
 
+#include <fmt/format.h>
 #include <netdb.h>
 #include <array>
 #include <cstring>

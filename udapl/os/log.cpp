@@ -1,5 +1,6 @@
 #include "udapl/os/log.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 #include <algorithm>
 #include <array>
