@@ -11,6 +11,7 @@ add_executable(dapple command/main.cpp command/doctor.cpp command/info.cpp comma
 target_compile_definitions(dapple PRIVATE DAPPLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dapple PRIVATE dapple_perf Boost::program_options nlohmann_json::nlohmann_json
                                      ${CMAKE_DL_LIBS})
+set_target_properties(dapple PROPERTIES UNITY_BUILD ON)
 add_dependencies(dapple dat)
 
 # RPATH rather than RUNPATH, so that an LD_LIBRARY_PATH that leads to OFA's libdat2 cannot win.
