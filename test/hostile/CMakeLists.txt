@@ -1,0 +1,13 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_UNITY_BUILD ON)
+
+# A raw iWARP peer and the adapter that it talks to. test/unit and test/fuzz use them too.
+add_library(wire_rig STATIC host.cpp peer.cpp)
+target_link_libraries(wire_rig PUBLIC dapple_software dat2)
+add_dependencies(wire_rig dapple-socket)
+
+add_executable(peer_test standard_test.cpp hostile_test.cpp)
+target_link_libraries(peer_test PRIVATE wire_rig GTest::gtest_main)
+dapple_test(peer.standard ISOLATED COMMAND peer_test --gtest_filter=-Hostile*)
+dapple_test(peer.hostile ISOLATED ENVIRONMENT DAPPLE_LOG=error
+    COMMAND peer_test --gtest_filter=Hostile*)
