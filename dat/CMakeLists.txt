@@ -27,14 +27,15 @@ dat_library(dat2 2 registry/exports.map
     registry/trace.cpp)
 target_link_libraries(dat2
     PRIVATE dat_conf Boost::headers fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(dat2 PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(registry/calls.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The registry finds dat.conf relative to itself, so an installation can be moved.
 set(conf_path ${CMAKE_INSTALL_SYSCONFDIR}/dat.conf)
 if(NOT IS_ABSOLUTE ${conf_path})
     file(RELATIVE_PATH conf_path ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_PREFIX}/${conf_path})
 endif()
-set_source_files_properties(registry/configuration.cpp PROPERTIES
-    COMPILE_DEFINITIONS DAPPLE_CONF_PATH="${conf_path}")
+target_compile_definitions(dat2 PRIVATE DAPPLE_CONF_PATH="${conf_path}")
 
 dat_library(dat 1 compat/exports.map compat/calls.cpp compat/translate.cpp)
 target_link_libraries(dat PRIVATE dat2 Boost::headers)

@@ -25,7 +25,7 @@ void write_line(std::string_view label, std::string_view text) {
 }
 
 void write_log(Level level, std::string_view text) {
-    write_line(level_names[static_cast<int>(level)], text);
+    write_line(level == Level::warn ? "warning" : level_names[static_cast<int>(level)], text);
 }
 
 } // namespace dapple::registry

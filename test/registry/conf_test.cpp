@@ -120,11 +120,12 @@ TEST(Syntax, Aliases) {
 
 TEST(Messages, ABadLineIsLoggedOnceWithFileLineAndCause) {
     const std::string path = use_conf("oops u2.0\n" + entry("a"));
-    EXPECT_EQ(stderr_of([] {
-                  EXPECT_EQ(listed(), Names{"a u2.0"});
-                  EXPECT_EQ(probe("a"), DAT_SUCCESS);
-              }),
-              "dapple: warn: line 1 of \"" + path + "\" is not used: it has 2 of the 8 fields\n");
+    EXPECT_EQ(
+        stderr_of([] {
+            EXPECT_EQ(listed(), Names{"a u2.0"});
+            EXPECT_EQ(probe("a"), DAT_SUCCESS);
+        }),
+        "dapple: warning: line 1 of \"" + path + "\" is not used: it has 2 of the 8 fields\n");
 }
 
 TEST(Messages, AnUnknownNameLogsOneLine) {
@@ -133,7 +134,7 @@ TEST(Messages, AnUnknownNameLogsOneLine) {
     const auto said = [](const char* name) {
         return stderr_of([&] { EXPECT_EQ(probe(name), unknown_name); });
     };
-    EXPECT_EQ(said("OFA-v2-ib\n"), "dapple: warn: no adapter \"OFA-v2-ib\\n\" in \"" + path +
+    EXPECT_EQ(said("OFA-v2-ib\n"), "dapple: warning: no adapter \"OFA-v2-ib\\n\" in \"" + path +
                                        "\": the nearest name is \"ofa-v2-ib0\"\n");
     EXPECT_TRUE(said("off").ends_with("line 4 has that name, but it is marked nondefault\n"));
     setenv("DAPPLE_LOG", "Error", 1);
@@ -143,9 +144,10 @@ TEST(Messages, AnUnknownNameLogsOneLine) {
 TEST(Messages, AMissingFileListsQuietlyAndIsNamedByAnOpen) {
     setenv("DAT_OVERRIDE", "/nonexistent/dat.conf", 1);
     EXPECT_EQ(stderr_of([] { EXPECT_EQ(listed(), Names{}); }), "");
-    EXPECT_EQ(stderr_of([] { EXPECT_EQ(probe("a"), unknown_name); }),
-              "dapple: warn: no adapter \"a\" in \"/nonexistent/dat.conf\": it cannot be read: No "
-              "such file or directory\n");
+    EXPECT_EQ(
+        stderr_of([] { EXPECT_EQ(probe("a"), unknown_name); }),
+        "dapple: warning: no adapter \"a\" in \"/nonexistent/dat.conf\": it cannot be read: No "
+        "such file or directory\n");
 }
 
 TEST(Messages, AnEndlessFileIsRefused) {

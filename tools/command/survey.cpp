@@ -102,7 +102,8 @@ Json probe(std::size_t index) {
     }
     std::vector<std::string> messages = split(outcome.output, '\n');
     std::erase_if(messages, [](const std::string& message) {
-        return message.empty() || message.starts_with("dapple: warn: line "); // among the problems
+        return message.empty() ||
+               message.starts_with("dapple: warning: line "); // among the problems
     });
     report["messages"] = messages;
     return report;
