@@ -10,6 +10,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -19,6 +20,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(sys.argv[1]).resolve()
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dapple/tidy")
+SETTINGS = ROOT / ".clang-tidy"
+# A unity build includes sources on purpose.
+TIDY = ["clang-tidy", "--quiet", f"--config-file={SETTINGS}", "--checks=-*-suspicious-include"]
 VERSION = subprocess.check_output(["clang-tidy", "--version"], text=True).splitlines()[0]
 
 
@@ -32,9 +36,9 @@ def fingerprint(source: Path, entry: dict[str, str]) -> str:
     del words[words.index("-o"):words.index("-o") + 2]
     rule = subprocess.check_output([*words, "-M"], cwd=entry["directory"], text=True)
     inputs = [Path(entry["directory"], name) for name in shlex.split(rule.replace("\\\n", " "))[1:]]
-    settings = [file for folder in source.parents if (file := folder / ".clang-tidy").exists()]
     flags = shlex.join(word for word in words if word != "-Werror").replace(str(ROOT), "")
-    return hashlib.sha256(str([VERSION, flags, *map(digest, settings + inputs)]).encode()).hexdigest()
+    facts = [VERSION, flags, *map(digest, [SETTINGS, *inputs])]
+    return hashlib.sha256(str(facts).encode()).hexdigest()
 
 
 def is_clean(source: Path, entry: dict[str, str] | None) -> bool:
@@ -42,13 +46,20 @@ def is_clean(source: Path, entry: dict[str, str] | None) -> bool:
     mark = entry and PASSED / fingerprint(source, entry)
     if mark and mark.exists():
         return True
-    result = subprocess.run(["clang-tidy", "--quiet", "-p", BUILD, source], text=True,
-                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    print(f"clang-tidy {source.relative_to(ROOT)}\n{result.stdout if result.returncode else ''}",
+    result = subprocess.run([*TIDY, "-p", BUILD, source], text=True, stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT)
+    print(f"clang-tidy {os.path.relpath(source)}\n{result.stdout if result.returncode else ''}",
           end="", flush=True)
     if mark and result.returncode == 0:
         mark.touch()
     return result.returncode == 0
+
+
+def members(unit: Path) -> set[Path]:
+    """The sources that a translation unit stands for: several, in a unity build."""
+    if unit.parent.name != "Unity":
+        return {unit}
+    return {Path(name).resolve() for name in re.findall('#include "(.*)"', unit.read_text())}
 
 
 def main() -> bool:
@@ -58,9 +69,11 @@ def main() -> bool:
     listed = subprocess.check_output(
         ["git", "ls-files", "--cached", "--others", "--exclude-standard", "*.c", "*.cpp"],
         cwd=ROOT, text=True)
-    sources = [ROOT / name for name in listed.splitlines()]
+    sources = {ROOT / name for name in listed.splitlines()}
+    units = [unit for unit in entries if members(unit) & sources]
+    units += sorted(sources.difference(*map(members, units)))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(is_clean, sources, map(entries.get, sources))))
+        return all(list(pool.map(is_clean, units, map(entries.get, units))))
 
 
 if __name__ == "__main__":
