@@ -13,13 +13,14 @@ add_executable(dapple-conformance
     connection.cpp disconnect.cpp transfer.cpp srq.cpp limits.cpp legacy.cpp iwarp_extension.cpp
     ib_extension.cpp)
 target_link_libraries(dapple-conformance PRIVATE conformance_harness)
+set_target_properties(conformance_harness dapple-conformance PROPERTIES UNITY_BUILD ON)
 # RUNPATH and not RPATH, so that LD_LIBRARY_PATH can select another libdat2.
 target_link_options(dapple-conformance PRIVATE LINKER:--enable-new-dtags)
 get_target_property(run_path dapple INSTALL_RPATH)
 set_target_properties(dapple-conformance PROPERTIES INSTALL_RPATH "${run_path}")
 install(TARGETS dapple-conformance)
 
-# conformance_run(ADAPTER PATH ADDRESS [LABEL full])
+# conformance_run(ADAPTER PATH ADDRESS [OPTION OF dapple_test...])
 function(conformance_run adapter path address)
     dapple_test(conformance.${adapter} ISOLATED TIMEOUT 900 ${ARGN}
         COMMAND dapple-conformance --ia ${adapter} --path ${path} --address ${address}
@@ -32,6 +33,8 @@ conformance_run(tcp-nocrc tcp 127.0.0.1 LABEL full)
 conformance_run(tcp6 tcp ::1 LABEL full)
 if(TARGET dapple-verbs)
     conformance_run(fallback tcp 127.0.0.1 LABEL full)
+    conformance_run(dapple shm 127.0.0.1 LABEL full
+                    ENVIRONMENT DAT_OVERRIDE=${PROJECT_BINARY_DIR}/etc/dat.conf)
 endif()
 
 add_executable(conformance-self-test harness/self_test.cpp)

@@ -171,6 +171,15 @@ SOLO_TEST(Ia, an_async_evd_that_exists_elsewhere_is_out_of_scope) {
     OK(dat_ia_close(opened, DAT_CLOSE_GRACEFUL_FLAG));
 }
 
+// dapltest -T L does so.
+PAIR_TEST(Ia, an_ep_may_use_the_connect_evd_of_another_instance_and_outlive_it) {
+    const Adapter other;
+    ep = make_ep({.connections = other.make_evd(DAT_EVD_CONNECTION_FLAG)});
+    establish(ep);
+    OK(dat_ia_close(other.ia, DAT_CLOSE_ABRUPT_FLAG));
+    expect_working(ep);
+}
+
 SOLO_TEST(Ia, query_gives_names_and_the_real_address) {
     CHECK(std::strlen(limits.adapter_name) > 0 && std::strlen(provider.provider_name) > 0);
     const std::string host = host_of(limits.ia_address_ptr);

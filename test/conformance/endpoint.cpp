@@ -149,23 +149,23 @@ SOLO_TEST(Ep, get_status_tells_which_queues_are_idle) {
     CHECK(!receives_idle && requests_idle);
 }
 
-constexpr DAT_EP_STATE unconnected = DAT_EP_STATE_UNCONNECTED;
-constexpr DAT_EP_STATE reserved = DAT_EP_STATE_RESERVED;
-constexpr DAT_EP_STATE passive_pending = DAT_EP_STATE_PASSIVE_CONNECTION_PENDING;
-constexpr DAT_EP_STATE tentative = DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING;
-constexpr DAT_EP_STATE active_pending = DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
-constexpr DAT_EP_STATE completion_pending = DAT_EP_STATE_COMPLETION_PENDING;
-constexpr DAT_EP_STATE connected = DAT_EP_STATE_CONNECTED;
-constexpr DAT_EP_STATE disconnect_pending = DAT_EP_STATE_DISCONNECT_PENDING;
-constexpr DAT_EP_STATE disconnected = DAT_EP_STATE_DISCONNECTED;
-
-using StateList = std::initializer_list<DAT_EP_STATE>;
-constexpr StateList every_state = {unconnected, reserved,           passive_pending,
-                                   tentative,   active_pending,     completion_pending,
-                                   connected,   disconnect_pending, disconnected};
-
 // The passive side holds the endpoint under test. The active side helps it into each state.
 struct States : Side {
+    static constexpr DAT_EP_STATE unconnected = DAT_EP_STATE_UNCONNECTED;
+    static constexpr DAT_EP_STATE reserved = DAT_EP_STATE_RESERVED;
+    static constexpr DAT_EP_STATE passive_pending = DAT_EP_STATE_PASSIVE_CONNECTION_PENDING;
+    static constexpr DAT_EP_STATE tentative = DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING;
+    static constexpr DAT_EP_STATE active_pending = DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
+    static constexpr DAT_EP_STATE completion_pending = DAT_EP_STATE_COMPLETION_PENDING;
+    static constexpr DAT_EP_STATE connected = DAT_EP_STATE_CONNECTED;
+    static constexpr DAT_EP_STATE disconnect_pending = DAT_EP_STATE_DISCONNECT_PENDING;
+    static constexpr DAT_EP_STATE disconnected = DAT_EP_STATE_DISCONNECTED;
+
+    using StateList = std::initializer_list<DAT_EP_STATE>;
+    static constexpr StateList every_state = {unconnected, reserved,           passive_pending,
+                                              tentative,   active_pending,     completion_pending,
+                                              connected,   disconnect_pending, disconnected};
+
     // Makes `call` in every state. Where it is not legal it must be refused and change nothing.
     void legal_in(StateList legal, const std::function<DAT_RETURN()>& call,
                   std::initializer_list<DAT_RETURN_TYPE> refusals = {DAT_INVALID_STATE},

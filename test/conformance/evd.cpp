@@ -202,6 +202,18 @@ PAIR_TEST(Evd, a_threshold_counts_completions_too) {
     CHECK_EQ(more, 2);
 }
 
+SOLO_TEST(Evd, overflow_is_reported_once_and_loses_no_event) {
+    evd = make_evd(DAT_EVD_DTO_FLAG, 2);
+    ep = make_ep({.receives = evd});
+    const Cookie too_many = param().evd_qlen + 4;
+    for (Cookie i = 0; i < too_many; ++i) OK(ep.post_recv({}, i));
+    OK(ep.connect(listen()));
+    OK(dat_cr_reject(next_arrival().cr_handle, 0, nullptr));
+    expect_event(async_evd, DAT_ASYNC_ERROR_EVD_OVERFLOW);
+    for (Cookie i = 0; i < too_many; ++i) ep.expect_receive(i, DAT_DTO_ERR_FLUSHED);
+    CHECK(is_empty(async_evd));
+}
+
 PAIR_TEST(Evd, overflow_is_reported_and_spares_other_connections) {
     evd = make_evd(DAT_EVD_DTO_FLAG, 4);
     const Endpoint flooded = make_ep({.receives = evd});

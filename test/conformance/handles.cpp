@@ -254,6 +254,17 @@ SOLO_TEST(Handles, a_freed_handle_is_not_reused_at_once) {
     RETURNS(dat_pz_free(freed), DAT_INVALID_HANDLE);
 }
 
+SOLO_TEST(Handles, a_reused_handle_starts_with_no_context) {
+    for (int i = 0; i < 5000; ++i) {
+        DAT_CNO_HANDLE cno = make_cno();
+        DAT_CONTEXT context = cookie_of(1);
+        OK(dat_get_consumer_context(cno, &context));
+        CHECK_EQ(context.as_ptr, nullptr);
+        OK(dat_set_consumer_context(cno, cookie_of(1)));
+        OK(dat_cno_free(cno));
+    }
+}
+
 SOLO_TEST(Handles, handles_in_later_arguments_are_checked_too) {
     DAT_HANDLE wrong = buffer.lmr;
     RETURNS(dat_evd_create(ia, 1, wrong, DAT_EVD_CR_FLAG, &out), DAT_INVALID_HANDLE);

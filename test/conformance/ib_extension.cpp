@@ -1,6 +1,6 @@
 // The IB extension: immediate data, atomics, counters and the query without an open.
 #include <dat2/dat_ib_extensions.h>
-#include <dat2/dat_iw_extensions.h>
+#include <dat2/dat_iw_extensions.h> // for DAT_EXTENSION_ATTR
 #include <unistd.h>
 
 #include <cstdio>
@@ -229,6 +229,13 @@ SOLO_TEST(IbExtension, a_counter_can_be_reset_and_a_bad_one_is_refused) {
     RETURNS(dat_ib_query_counters(pz, 0, &value, 0), DAT_INVALID_HANDLE);
 }
 
+SOLO_TEST(IbExtension, starting_and_stopping_counters_needs_an_ia) {
+    need_attribute(DAT_IB_ATTR_COUNTERS);
+    OK(dat_ib_start_counter(ia, DCNT_IA_CM));
+    OK(dat_ib_stop_counter(ia, DCNT_IA_CM));
+    RETURNS(dat_ib_start_counter(pz, DCNT_IA_CM), DAT_INVALID_HANDLE);
+}
+
 SOLO_TEST(IbExtension, print_counters_prints_and_can_reset) {
     need_attribute(DAT_IB_ATTR_COUNTERS);
     for (int count = 1; count < 37; ++count) make_pz();
@@ -255,6 +262,9 @@ SOLO_TEST(IbExtension, open_query_reports_what_an_open_would) {
     CHECK_EQ(its_limits.max_dto_per_ep, limits.max_dto_per_ep);
     CHECK_TEXT(its_provider.provider_name, provider.provider_name);
     OK(dat_ib_close_query(queried));
+    RETURNS(dat_ib_open_query(options().ia_name.data(), &queried, DAT_IA_FIELD_ALL, nullptr, 0,
+                              nullptr),
+            DAT_INVALID_PARAMETER);
     char unknown[] = "no-such-adapter";
     RETURNS(dat_ib_open_query(unknown, &queried, 0, nullptr, 0, nullptr), DAT_PROVIDER_NOT_FOUND);
 }

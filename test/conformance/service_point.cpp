@@ -117,6 +117,16 @@ PAIR_TEST(ServicePoint, freeing_a_psp_refuses_new_requests_and_keeps_delivered_o
     expect_working(ep);
 }
 
+PAIR_TEST(ServicePoint, freeing_the_evd_refuses_the_requests_that_are_queued_on_it) {
+    DAT_CNO_HANDLE cno = make_cno();
+    OK(dat_evd_modify_cno(arrivals, cno));
+    const Target target = from_passive(listen());
+    if (active) return expect_refused(target);
+    OK(dat_cno_wait(cno, patience(), &arrivals));
+    OK(dat_psp_free(psp));
+    OK(dat_evd_free(arrivals));
+}
+
 PAIR_TEST(ServicePoint, a_provider_made_ep_starts_bare_and_works_once_modified) {
     const Target target = from_passive(listen(DAT_PSP_PROVIDER_FLAG));
     if (active) OK(ep.connect(target));

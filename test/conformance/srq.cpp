@@ -166,6 +166,20 @@ PAIR_TEST(Srq, the_counts_follow_a_buffer_from_post_to_dequeue) {
     CHECK(counts_are(2, 2));
 }
 
+PAIR_TEST(Srq, it_can_be_freed_with_a_completion_still_queued) {
+    need(provider.srq_info_supported != 0, "SRQ counts");
+    establish(ep);
+    post_slots(1);
+    meet();
+    ep.send(message);
+    CHECK(eventually([&] { return counts_are(0, 1); }));
+    meet();
+    OK(dat_ep_free(ep));
+    OK(dat_srq_free(srq));
+    DAT_EVENT event; // It may stay or vanish.
+    RETURNS(dat_evd_dequeue(ep.receives, &event), DAT_SUCCESS, DAT_QUEUE_EMPTY);
+}
+
 PAIR_TEST(Srq, a_disconnect_flushes_no_untaken_buffer_and_a_reset_keeps_the_link) {
     post_slots(2);
     establish(ep);

@@ -307,6 +307,13 @@ PAIR_TEST(Flags, posts_refuse_flags_that_do_not_apply) {
             DAT_INVALID_PARAMETER);
 }
 
+// NetPIPE passes both, on an EP with the usual attributes.
+PAIR_TEST(Flags, a_suppressed_request_may_also_be_marked_unsignalled) {
+    establish(ep);
+    OK(ep.post_write(buffer, remote, 1, DAT_COMPLETION_SUPPRESS_FLAG | unsignalled));
+    ep.write(buffer, remote);
+}
+
 PAIR_TEST(Flags, an_unsignalled_request_is_queued_and_wakes_no_waiter) {
     connect_with(&DAT_EP_ATTR::request_completion_flags, unsignalled);
     RETURNS(dat_evd_wait(ep.requests, 0, 2, &event, &more), DAT_INVALID_STATE);

@@ -10,7 +10,7 @@
 namespace dapple::conformance {
 namespace {
 
-std::string name_of(int event_number) {
+std::string event_name(int event_number) {
     switch (event_number) {
     case DAT_DTO_COMPLETION_EVENT: return "DTO_COMPLETION";
     case DAT_RMR_BIND_COMPLETION_EVENT: return "RMR_BIND_COMPLETION";
@@ -67,7 +67,7 @@ DAT_EVENT next_event(DAT_EVD_HANDLE evd, Where where) {
 
 DAT_EVENT expect_event(DAT_EVD_HANDLE evd, int number, Where where) {
     const DAT_EVENT event = next_event(evd, where);
-    check_text(name_of(event.event_number), name_of(number), "the event", where);
+    check_text(event_name(event.event_number), event_name(number), "the event", where);
     return event;
 }
 

@@ -148,9 +148,16 @@ void Side::finish() {
 
 void Side::swap_with_peer(void* data, std::size_t size, Where where) {
     reach(where);
+    // A race detector cannot follow an order that runs through the peer to the provider's thread.
+    // This call makes no progress, and orders our memory with that thread's inside this process.
+    const auto synchronise = [this] {
+        if (ia != nullptr) dat_lmr_sync_rdma_read(ia, nullptr, 0);
+    };
     const int socket = this_process().peer_socket;
+    synchronise();
     check_equal(::send(socket, data, size, 0), size, "the size told to the peer", where);
     check_equal(recv(socket, data, size, MSG_TRUNC), size, "the size that the peer told", where);
+    synchronise();
 }
 
 void Side::meet(Where where) {
