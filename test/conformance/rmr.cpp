@@ -59,6 +59,7 @@ struct Rmr : Side {
     // The passive side posts a receive into `inbox`; the active side sends to it.
     void send_invalidating(DAT_RMR_CONTEXT victim, DAT_BOOLEAN invalidate = DAT_TRUE) {
         NEED_FUNCTION(dat_ep_post_send_with_invalidate);
+        need(provider.rmr_scope_supported != DAT_RMR_SCOPE_PZ, "RMRs that a peer can invalidate");
         if (passive) OK(ep.post_recv(inbox));
         meet();
         if (passive) return;
