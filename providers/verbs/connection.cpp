@@ -177,13 +177,14 @@ void Connection::send_reply(const Call& call, Bytes private_data) {
     if (!traits_.iwarp || call.depths.in != 0) depths_.in = std::min(depths_.in, call.depths.in);
     if (!traits_.iwarp || call.depths.out != 0)
         depths_.out = std::min(depths_.out, call.depths.out);
-    expects_hello_ = traits_.iwarp && call.mark && !pair_.raw().get().srq;
+    dapple_on_siw_ = traits_.iwarp && call.mark;
+    expects_hello_ = dapple_on_siw_ && !pair_.raw().get().srq;
     pair_.raw().prepare(*id_);
     pair_.start_receiving(expects_hello_);
     pair_.raw().start(*id_, {depths_});
 
     Greeting greeting{private_data};
-    if (expects_hello_) greeting.mark = 0;
+    if (dapple_on_siw_) greeting.mark = expects_hello_ ? 1 : 0;
     if (call.mark && !traits_.iwarp) {
         if (*call.mark != 0) add_farewell();
         if (farewell_) farewell_->connect(*id_, *call.mark);
@@ -201,8 +202,9 @@ void Connection::take_reply(const ManagerEvent& event) {
     const Greeting greeting = marked ? decode(received) : Greeting{received};
     route_ = route_of(*id_);
     if (traits_.iwarp) {
+        dapple_on_siw_ = greeting.mark.has_value();
         // The responder may not send before this side has.
-        greeting.mark ? pair_.say_hello() : pair_.nudge();
+        greeting.mark == 1U ? pair_.say_hello() : pair_.nudge();
         if (traits_.soft_iwarp) start_timer_.start(nudge_delays.front());
     } else {
         depths_.out = std::min(depths_.out, event.depths.out);
@@ -312,16 +314,27 @@ void Connection::report_end(Ending ending, Bytes private_data) noexcept {
     observer_ ? observer_->move_settled(false) : user_.ended(ending, private_data);
 }
 
+/// siw completes a Send that is still in its socket, and drops what it has not read when the stream
+/// ends. It may also answer an empty Read with a fault, which only Dapple takes for a disconnect.
+void Connection::see_delivered() noexcept {
+    if (!std::exchange(dapple_on_siw_, false) || failed_ || disconnected_ || manager_busy_) return;
+    // The connection is about to go, so its last event can wait where it is told from all others.
+    last_channel_.reset(rdma_create_event_channel());
+    if (last_channel_ && rdma_migrate_id(id_.get(), last_channel_.get()) == 0) {
+        pair_.see_delivered(last_channel_->fd);
+    }
+}
+
 void Connection::conclude() noexcept {
     if (state_ != State::established) return;
-    if (!failed_ && !disconnected_) pair_.see_delivered();
+    see_delivered();
     pair_.settle();
 }
 
 void Connection::release() noexcept {
     const bool stands = state_ == State::established || state_ == State::accepting;
     const bool deliberate = stands && !failed_ && !disconnected_ && !observer_;
-    if (deliberate && state_ == State::established) pair_.see_delivered();
+    if (state_ == State::established) see_delivered();
     state_ = State::saying_goodbye;
     start_timer_.stop();
     end_timer_.stop();
@@ -349,6 +362,7 @@ void Connection::finish() noexcept {
     state_ = State::finished;
     end_timer_.stop();
     id_.reset();
+    last_channel_.reset();
     pair_.destroy();
     farewell_.reset();
     Listed<Tenant>::unlink();

@@ -75,6 +75,7 @@ private:
     void end_soon() noexcept { end_timer_.start(0s); }
     void end() noexcept;
     void report_end(Ending ending, Bytes private_data = {}) noexcept;
+    void see_delivered() noexcept;
     void disconnect() noexcept;
 
     Nic& nic_;
@@ -86,12 +87,14 @@ private:
     ReadDepths depths_;
     PrivateData request_data_;
 
+    Owned<rdma_event_channel> last_channel_;
     Owned<rdma_cm_id> id_;
     QueuePair pair_;
     std::unique_ptr<Farewell> farewell_;
     std::unique_ptr<Dialer> dialer_;
 
-    bool manager_busy_ = false; // on iWARP, destroying anything would wait for its next event
+    bool manager_busy_ = false;  // on iWARP, destroying anything would wait for its next event
+    bool dapple_on_siw_ = false; // at both ends
     bool expects_hello_ = false;
     bool accepted_ = false;     // rdma_cm has told the passive side that the connection stands
     bool disconnected_ = false; // rdma_cm has told of the peer's end

@@ -29,7 +29,8 @@ constexpr int max_private_data(bool iwarp) {
 
 struct Greeting {
     Bytes data;
-    /// Present if the peer is Dapple: the number of its `Farewell`, or 0.
+    /// Present if the peer is Dapple: the number of its `Farewell`, or 0. On iWARP, 1 asks for a
+    /// hello.
     std::optional<std::uint32_t> mark;
 };
 

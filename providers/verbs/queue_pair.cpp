@@ -8,8 +8,9 @@ constexpr std::uint32_t usual_inline_size = 64;
 constexpr std::uint64_t signal_interval = 16;
 /// A halted pair flushes its work in microseconds, unless the device has failed.
 constexpr Duration flush_time = 100ms;
-constexpr Duration delivery_time = 250ms;
-constexpr int delivery_tries = 4;
+constexpr Duration delivery_step = 2ms;
+constexpr int delivery_steps = 500;
+constexpr int steps_per_nudge = 125;
 
 DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
     switch (status) {
@@ -115,7 +116,7 @@ void QueuePair::post_receive(Work& receive) noexcept {
 }
 
 void QueuePair::post_request(Work& request) noexcept {
-    ibv_send_wr wr; // a driver reads only what belongs to the opcode
+    ibv_send_wr wr; // for a transfer, a driver reads only what belongs to the opcode
     wr.wr_id = request.note = next_id(in_order);
     wr.next = nullptr;
     wr.sg_list = elements_of(request);
@@ -199,12 +200,11 @@ DAT_RMR_CONTEXT QueuePair::prepare_bind(MemoryWindow& window, const Binding& bin
 }
 
 int QueuePair::post_bind(ibv_send_wr& wr) noexcept {
-    wr.num_sge = 0;
+    wr = {.wr_id = wr.wr_id, .send_flags = wr.send_flags};
     const auto& grant = binds_.back().grant;
     if (grant && grant->needs_bind()) return grant->post_bind(raw_->get(), wr);
     // The work is done, but its completion has to take its turn.
     wr.opcode = IBV_WR_RDMA_WRITE;
-    wr.wr.rdma = {};
     return raw_->post(wr);
 }
 
@@ -274,9 +274,8 @@ void QueuePair::retire_requests() noexcept {
 }
 
 void QueuePair::request_failed(std::uint64_t id, ibv_wc_status status) noexcept {
-    // This is all that siw says of a request whose socket the peer has closed.
-    const bool cut_off = traits_.soft_iwarp && status == IBV_WC_LOC_QP_OP_ERR;
-    const bool failed = status != IBV_WC_WR_FLUSH_ERR && !cut_off;
+    // siw blames a request also if a closing peer has cut it off. `settle` finds a real fault.
+    const bool failed = status != IBV_WC_WR_FLUSH_ERR && !traits_.soft_iwarp;
     if (failed) log::info("a request failed: {}", ibv_wc_status_str(status));
     owner_.pair_stopped(failed);
     if (failure_ && failure_->id <= id) return;
@@ -299,8 +298,8 @@ void QueuePair::receive_done(const ibv_wc& completion) noexcept {
     owner_.pair_stopped(failed);
     if (!failed) return;
     log::info("a receive failed: {}", ibv_wc_status_str(completion.status));
-    // rxe reports a message that is too long in the words that are meant for its sender.
-    const bool too_long = completion.status == IBV_WC_REM_INV_REQ_ERR;
+    // The core has checked all else that could make rxe say this.
+    const bool too_long = traits_.soft_roce && completion.status == IBV_WC_LOC_QP_OP_ERR;
     const bool freed = !queues_->still_valid(queues_->receives.front());
     queues_->fail_receive(freed      ? DAT_DTO_ERR_LOCAL_PROTECTION
                           : too_long ? DAT_DTO_ERR_LOCAL_LENGTH
@@ -308,20 +307,18 @@ void QueuePair::receive_done(const ibv_wc& completion) noexcept {
 }
 
 void QueuePair::faulted(ibv_event_type event) noexcept {
-    // siw raises this one also for a request that a closing peer has cut off.
-    owner_.pair_stopped(!traits_.soft_iwarp || event != IBV_EVENT_QP_FATAL);
+    // siw raises the others also for a request or a response that a closing peer has cut off.
+    owner_.pair_stopped(!traits_.soft_iwarp || event == IBV_EVENT_QP_ACCESS_ERR);
 }
 
-/// siw completes a Send that is still in its socket, and a peer on siw drops what it has not read
-/// when the stream ends. The answer to a Read shows that it has read all that came before.
-void QueuePair::see_delivered() noexcept {
-    if (!traits_.soft_iwarp || delivered_ == posted_) return;
-    const auto read = post_own(IBV_WR_RDMA_READ);
-    for (int tries = 0; read && tries < delivery_tries; ++tries) {
-        if (raw_->completions().await(raw_->number(), *read, delivery_time)) break;
-        nudge();
+void QueuePair::see_delivered(int hang_up) noexcept {
+    const auto read = posted_ > 0 ? post_own(IBV_WR_RDMA_READ) : std::nullopt;
+    // siw does not flush what is posted after the connection has ended.
+    pollfd ended{hang_up, POLLIN};
+    for (int step = 1; read && step <= delivery_steps && ::poll(&ended, 1, 0) == 0; ++step) {
+        if (raw_->completions().await(raw_->number(), *read, delivery_step)) return;
+        if (step % steps_per_nudge == 0) nudge();
     }
-    delivered_ = posted_;
 }
 
 void QueuePair::settle() noexcept {

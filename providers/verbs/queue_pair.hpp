@@ -44,8 +44,9 @@ public:
     /// An empty Write, which any peer ignores.
     void nudge() noexcept { post_own(IBV_WR_RDMA_WRITE); }
 
-    /// At the end: waits until what has completed has also reached the peer.
-    void see_delivered() noexcept;
+    /// At the end: waits for the answer to an empty Read, which shows that the peer has all that
+    /// came before, or until the descriptor `hang_up` is readable.
+    void see_delivered(int hang_up) noexcept;
     /// At the end: completes all that the device has finished, and the request that failed.
     void settle() noexcept;
     /// Stops touching the queues and their memory.
@@ -97,7 +98,6 @@ private:
     // Ids without their kind. While unsignalled work is out, so is a signalled request.
     std::uint64_t posted_ = 0;
     std::uint64_t signalled_ = 0;
-    std::uint64_t delivered_ = 0;
     /// For each kind of request, the id up to which it has succeeded.
     std::array<std::uint64_t, 2> reached_{};
 
