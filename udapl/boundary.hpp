@@ -39,6 +39,7 @@ DAT_RETURN hold_off_cancellation(const Body& body) {
     int type = 0;
     int state = 0;
     pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
+    if (type != PTHREAD_CANCEL_DEFERRED) os::meet_cancellation_in_flight();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     const DAT_RETURN result = catch_failures(body, os::Cancellable(state == PTHREAD_CANCEL_ENABLE));
     pthread_setcancelstate(state, nullptr);

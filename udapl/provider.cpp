@@ -145,9 +145,11 @@ void unregister_provider(const DAT_PROVIDER_INFO* info) noexcept {
         known->registered, [&](const Entry* entry) { return same(entry->info, *info); });
     if (found == known->registered.end()) return;
     Entry& entry = **found;
-    known->registered.erase(found);
     list_guard.unlock();
+    // In this order, a child forked meanwhile can open whatever its registry lists.
     dat_registry_remove_provider(&entry.table, &entry.info);
+    list_guard.lock();
+    std::erase(known->registered, &entry);
 }
 
 } // namespace dapple

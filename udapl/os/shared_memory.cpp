@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <cinttypes>
@@ -17,6 +18,10 @@ constexpr int size_seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 } // namespace
 
 Descriptor SharedMemory::create_segment(std::size_t size) {
+    // Growing a file past this limit raises SIGXFSZ, which ends the process.
+    if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) {
+        fail("ftruncate", EFBIG);
+    }
     Descriptor segment(memfd_create("dapple", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create");
     check(ftruncate(segment.get(), static_cast<off_t>(size)), "ftruncate");
     check(fcntl(segment.get(), F_ADD_SEALS, size_seals), "fcntl");

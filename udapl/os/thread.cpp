@@ -20,8 +20,11 @@ template <class... Args>
     pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, nullptr);
     pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
     const long result = syscall(number, arguments...);
+    const int error = errno;
     pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, nullptr);
+    meet_cancellation_in_flight();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+    errno = error;
     return result;
 }
 
@@ -33,11 +36,17 @@ void relax() {
 
 } // namespace
 
+void meet_cancellation_in_flight() {
+    poll(nullptr, 0, 0);
+}
+
 Woken sleep_on(std::span<pollfd> descriptors, Time deadline, Cancellable cancellable) {
     timespec timeout{};
     if (deadline != never) timeout = to_timespec(deadline - Clock::now());
-    const long ready = block(cancellable, SYS_ppoll, descriptors.data(), descriptors.size(),
-                             deadline == never ? nullptr : &timeout, nullptr, std::size_t{0});
+    if (cancellable == Cancellable::yes) pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, nullptr);
+    const int ready = ppoll(descriptors.data(), descriptors.size(),
+                            deadline == never ? nullptr : &timeout, nullptr);
+    if (cancellable == Cancellable::yes) pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
     if (ready < 0 && errno == EINTR) return Woken::by_signal;
     return ready == 0 ? Woken::by_deadline : Woken::by_event;
 }

@@ -63,7 +63,13 @@ public:
             watch_.start(socket_.get(), EPOLLIN);
             return;
         }
-        socket_.connect(socket_name(offer));
+        try {
+            socket_.connect(socket_name(offer));
+        } catch (const Error& error) {
+            insist(error.system_error() != ECONNREFUSED,
+                   "the peer is in another network namespace");
+            throw;
+        }
         insist(is_own_user(socket_), "the peer is another user's, or in another container");
         const os::Descriptor segment = os::SharedMemory::create_segment(sizeof(Layout));
         memory_ = map(segment);
@@ -142,8 +148,11 @@ bool ShmMover::suits(const Route& route, bool) const {
     if (route.within_host()) return true;
     const auto is_peer = [&](const os::Address& own) { return own.same_host(route.remote); };
     try {
-        return std::ranges::any_of(os::local_addresses(), is_peer);
-    } catch (const std::exception&) {
+        insist(std::ranges::any_of(os::local_addresses(), is_peer),
+               "the peer is on another host or in another network namespace");
+        return true;
+    } catch (const std::exception& error) {
+        log::info("staying on TCP with {}: {}", route.remote, error.what());
         return false;
     }
 }

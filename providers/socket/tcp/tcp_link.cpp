@@ -75,7 +75,7 @@ void TcpLink::note_busy() noexcept {
 }
 
 void TcpLink::check_liveness() noexcept {
-    switch (liveness_.check(socket_)) {
+    switch (liveness_.check(socket_, services_.settings.peer_timeout)) {
     case Liveness::Verdict::idle: return;
     case Liveness::Verdict::silent: return end(ETIMEDOUT);
     case Liveness::Verdict::waiting:

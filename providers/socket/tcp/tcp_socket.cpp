@@ -57,23 +57,22 @@ void TcpSocket::close_gently() noexcept {
     set_option(SOL_SOCKET, SO_LINGER, linger{});
 }
 
-Liveness::Verdict Liveness::check(const os::Socket& socket) {
-    // The silence began up to one interval before the first check that counts.
-    constexpr int silent_checks_allowed = 8;
+Liveness::Verdict Liveness::check(const os::Socket& socket, std::chrono::seconds peer_timeout) {
     const auto info = socket.option<tcp_info>(IPPROTO_TCP, TCP_INFO);
     if (std::exchange(segments_heard_, info.tcpi_segs_in) != info.tcpi_segs_in) {
-        silent_checks_ = unanswered_checks_ = 0;
-    } else {
-        ++silent_checks_;
+        unanswered_checks_ = 0;
     }
     if (info.tcpi_unacked == 0 && info.tcpi_notsent_bytes == 0) {
-        silent_checks_ = unanswered_checks_ = 0;
+        unanswered_checks_ = 0;
         return Verdict::idle;
     }
     // Between two probes of a closed window nothing is asked, so silence means nothing.
     if (info.tcpi_unacked > 0 || info.tcpi_probes > 0) ++unanswered_checks_;
-    const bool silent = silent_checks_ >= silent_checks_allowed && unanswered_checks_ >= 2;
-    return silent ? Verdict::silent : Verdict::waiting;
+    // The silence may have begun before the output did, which stops the keep-alives.
+    const std::chrono::milliseconds silence(
+        std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv));
+    const bool silent = silence + 2 * interval(peer_timeout) >= peer_timeout;
+    return silent && unanswered_checks_ >= 2 ? Verdict::silent : Verdict::waiting;
 }
 
 } // namespace dapple

@@ -45,14 +45,13 @@ public:
     enum class Verdict { idle, waiting, silent };
 
     static Duration interval(std::chrono::seconds peer_timeout) {
-        return Duration(peer_timeout) / 10;
+        return Duration(peer_timeout) / 20;
     }
     /// To be called at each `interval` from the first output on, until it says `idle`.
-    Verdict check(const os::Socket& socket);
+    Verdict check(const os::Socket& socket, std::chrono::seconds peer_timeout);
 
 private:
     std::uint32_t segments_heard_ = 0;
-    int silent_checks_ = 0;
     int unanswered_checks_ = 0;
 };
 
