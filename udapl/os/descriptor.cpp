@@ -2,6 +2,7 @@
 
 #include "udapl/os/error.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 #include <array>
 #include <atomic>
@@ -19,6 +20,13 @@ std::array<std::atomic<std::uint64_t>, tracked / word_bits> closed_on_fork;
 } // namespace
 
 Descriptor::Descriptor(int result, const char* call) : number_(check(result, call)) {
+    // If the program has closed a standard stream, what it prints must not end up in ours.
+    if (number_ <= STDERR_FILENO) {
+        const int higher = fcntl(number_, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        const int error = errno;
+        ::close(std::exchange(number_, higher));
+        if (higher < 0) fail(call, error);
+    }
     set_close_on_fork(number_, true);
 }
 

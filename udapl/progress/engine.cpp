@@ -21,11 +21,11 @@ constexpr unsigned max_spin_back_off = 512;
 class Engine::Presence : dapple::Pinned {
 public:
     Presence(Engine& engine, Waiter& waiter) : engine_(engine), waiter_(waiter) {
-        ++engine_.waiters_;
+        engine_.waiters_.push_back(waiter);
     }
     ~Presence() {
         give_up_lead();
-        --engine_.waiters_;
+        waiter_.unlink();
     }
 
     void give_up_lead() {
@@ -40,6 +40,13 @@ private:
     Engine& engine_;
     Waiter& waiter_;
 };
+
+bool Engine::on_helper_thread() const {
+    const std::thread::id self = std::this_thread::get_id();
+    return helper_.get_id() == self ||
+           std::any_of(waiters_.begin(), waiters_.end(),
+                       [&](const Waiter& waiter) { return waiter.thread_ == self; });
+}
 
 void Engine::poll() noexcept {
     if ((!leased_ || leader_) && ++empty_polls_ >= empty_polls_for_lease) {

@@ -20,9 +20,10 @@ protected:
 };
 
 /// A thread in `Engine::wait`. It lives on that thread's stack.
-class Waiter : Pinned {
+class Waiter : public Listed<Waiter>, Pinned {
     friend class Engine;
 
+    std::thread::id thread_ = std::this_thread::get_id();
     os::Futex finished_ = 0;
     bool asleep_ = false; // as the leader
     bool following_ = false;
@@ -40,7 +41,8 @@ public:
     void start();
     /// Ends the helper thread, and sees out the waiters that have been finished. It unlocks.
     void stop() noexcept;
-    bool on_helper_thread() const { return helper_.get_id() == std::this_thread::get_id(); }
+    /// Whether this thread is the helper or a waiter, as it may be in a proxy agent.
+    bool on_helper_thread() const;
 
     /// A caller looked for an event and found none: advances the whole adapter.
     void poll() noexcept;
@@ -82,7 +84,7 @@ private:
     unsigned empty_polls_ = 0;
     unsigned refusals_ = 0; // how many more requests for the lease will be turned down
 
-    int waiters_ = 0;
+    List<Waiter, Waiter> waiters_;
     std::uint64_t finishes_ = 0;
     Waiter* leader_ = nullptr;
     bool leader_relieved_ = false;

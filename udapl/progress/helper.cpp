@@ -31,7 +31,7 @@ void Engine::stop() noexcept {
         const Unlocked unlocked(lock_);
         helper_.join();
     }
-    while (waiters_ > 0) {
+    while (!waiters_.empty()) {
         const Unlocked unlocked(lock_);
         std::this_thread::sleep_for(100us);
     }
