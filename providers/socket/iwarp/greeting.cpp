@@ -140,6 +140,8 @@ bool Greeting::first_from_initiator(const ddp::Header& header, Bytes payload) {
     stream_.sender_.pump();
     phase_ = Phase::negotiating;
     timer_.start(services_.settings.peer_timeout);
+    // Stalled moves ahead of this one may cost it its move, but not its connection.
+    move_timer_.start(Duration(services_.settings.peer_timeout) / 2);
     services_.waiting_to_offer.push_back(*this);
     call_next_to_offer();
     return true;
@@ -209,7 +211,7 @@ void Greeting::close_offer() noexcept {
 
 void Greeting::on_move_timer() noexcept {
     stream_.guard([this] {
-        if (!move_) return make_offer();
+        if (offer_open_ && !move_) return make_offer();
         if (offer_open_) {
             close_offer();
             return move_timer_.start(move_time_limit);
