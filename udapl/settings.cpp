@@ -39,7 +39,7 @@ constexpr Setting setting(std::string_view key, std::string_view default_value,
     return {key, default_value, choices, least_seconds, help, store, load};
 }
 
-constexpr std::array table{
+constexpr std::array all_settings{
     setting<&Settings::fallback>("fallback", "on", "off|on",
                                  "use the software transport when there is no usable device"),
     setting<&Settings::crc>("crc", "on", "off|on", "ask for MPA checksums"),
@@ -110,12 +110,12 @@ public:
         const std::size_t equals = word.find('=');
         if (equals == std::string_view::npos) return false;
         const std::string key = lower(word.substr(0, equals));
-        if (const auto* known = std::ranges::find(table, key, &Setting::key);
-            known != table.end()) {
+        if (const auto* known = std::ranges::find(all_settings, key, &Setting::key);
+            known != all_settings.end()) {
             set(*known, word.substr(equals + 1), "dat.conf");
         } else {
             std::string keys;
-            for (const Setting& setting : table) keys.append(" ").append(setting.key);
+            for (const Setting& setting : all_settings) keys.append(" ").append(setting.key);
             complaints_.push_back(fmt::format(
                 "dat.conf: ignoring unknown setting {:.64}; valid ones are{}", key, keys));
         }
@@ -136,7 +136,8 @@ private:
 Settings::Settings(std::string_view instance_data, std::string_view platform_data) {
     constexpr std::string_view separators = " \t,;";
     Reader reader(*this);
-    for (const Setting& setting : table) reader.set(setting, setting.default_value, "default");
+    for (const Setting& setting : all_settings)
+        reader.set(setting, setting.default_value, "default");
 
     // OFA's registry drops field 8, so settings may stand in field 7 too.
     for (const std::string_view word : split(instance_data, separators)) {
@@ -148,7 +149,7 @@ Settings::Settings(std::string_view instance_data, std::string_view platform_dat
         }
     }
     for (const std::string_view word : split(platform_data, separators)) reader.set(word);
-    for (const Setting& setting : table) {
+    for (const Setting& setting : all_settings) {
         const std::string variable = "DAPPLE_" + upper(setting.key);
         const char* value = secure_getenv(variable.c_str());
         if (value && *value) reader.set(setting, value, variable);
@@ -159,7 +160,7 @@ Settings::Settings(std::string_view instance_data, std::string_view platform_dat
 
 std::vector<NamedValue> Settings::attributes() const {
     std::vector<NamedValue> result;
-    for (const Setting& setting : table) {
+    for (const Setting& setting : all_settings) {
         const int number = setting.load(*this);
         result.push_back({"DAPPLE_SETTING_" + upper(setting.key),
                           setting.choices.empty()
