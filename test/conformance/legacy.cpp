@@ -32,11 +32,13 @@ PAIR_TEST(Legacy, rule_01_data_moves_both_ways_while_the_program_calls_nothing) 
 // dtest -D compares the whole buffer as soon as its last byte changes.
 PAIR_TEST(Legacy, rule_02_the_last_byte_becomes_visible_last) {
     establish(ep);
-    for (const std::size_t size : {9UL, 200UL, 5000UL, 70'001UL, 300'000UL}) {
-        for (const bool sending : {false, true, false, true}) {
+    for (const std::size_t size : {200UL, 30'001UL, 60'000UL, 125'000UL}) {
+        for (int round = 0; round < 40; ++round) {
+            const bool sending = round % 2 != 0;
             const Buffer buffer = make_buffer(size);
             if (passive && sending) OK(ep.post_recv(buffer));
             const DAT_RMR_TRIPLET remote = from_passive(buffer.remote());
+            if (active) sleep_for(1000); // Nothing can tell us that the peer is watching by now.
             if (active) sending ? ep.send(buffer.fill()) : ep.write(buffer.fill(), remote);
             if (passive) CHECK(buffer.watch());
         }

@@ -1,7 +1,7 @@
 #include "test/conformance/harness/buffer.hpp"
 
-#include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <cstring>
@@ -75,7 +75,9 @@ bool Buffer::blank() const {
 __attribute__((no_sanitize("thread"))) bool Buffer::watch(std::size_t start) const {
     const volatile std::uint8_t* bytes = data;
     const std::uint8_t* expected = two_periods.data();
-    for (const Deadline deadline; bytes[size - 1] == 0; sched_yield()) {
+    // Short naps, and no spin: waking preempts the placing thread even if it shares this core.
+    prctl(PR_SET_TIMERSLACK, 1);
+    for (const Deadline deadline; bytes[size - 1] == 0; sleep_for(5)) {
         if (deadline.passed()) return false;
     }
     __sync_synchronize();

@@ -28,7 +28,7 @@ struct Buffer {
     bool blank() const;
 
     // These race with the provider on purpose, as programs do, and hide that from ThreadSanitizer.
-    // watch() makes no DAT call: it spins on the last byte, then at once compares all the others.
+    // watch() makes no DAT call: it waits for the last byte, then at once compares all the others.
     bool watch(std::size_t start = 0) const;
     void scribble() const;
 };
