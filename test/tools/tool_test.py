@@ -124,10 +124,11 @@ class Perf(Case):
         time.sleep(0.1)
 
     def test_every_kind_of_row(self):
+        # Odd sizes end in a byte that is stored alone, which lets ThreadSanitizer follow a watcher.
         kinds = list(itertools.product(("latency", "stream"), ("send", "write", "read"),
-                                       ("poll", "block", "memory"), (1, 70000)))
+                                       ("poll", "block", "memory"), (1, 70001)))
         for path, check in (("tcp", ["--check"]), ("shm", ["--check"]), ("tcp", [])):
-            rows = self.report("perf", f"--ia={path}", f"--expect-path={path}", "--size=1,70000",
+            rows = self.report("perf", f"--ia={path}", f"--expect-path={path}", "--size=1,70001",
                                "--wait=poll,block,memory", "--count=7", "--window=4", *check)
             self.assertEqual([(r["test"], r["op"], r["wait"], r["bytes"]) for r in rows], kinds)
             for row in rows:

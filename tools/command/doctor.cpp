@@ -80,7 +80,8 @@ std::string transfer(const std::string& name) {
     const Adapter adapter(name);
     std::string path;
     for (const Operation operation : {Operation::send, Operation::write, Operation::read}) {
-        const Trial trial{.operation = operation, .check = true, .size = 16384, .count = 4};
+        const Trial trial{
+            .operation = operation, .wait = Wait::block, .check = true, .size = 16384, .count = 4};
         path = measure(adapter, server.service(), trial).path;
     }
     dismiss(adapter, server.service());

@@ -173,8 +173,9 @@ void Link::await_requests() {
 }
 
 void Link::watch(std::size_t offset) {
-    // Even a pure watcher looks at its EVD a few times a second, or it would outlive a dead peer.
-    const std::uint32_t poll_mask = trial_.wait == Wait::poll ? 0 : (1U << 27) - 1;
+    // Even a pure watcher looks at its EVD after some milliseconds, or it would outlive a dead
+    // peer.
+    const std::uint32_t poll_mask = trial_.wait == Wait::poll ? 0 : (1U << 24) - 1;
     const std::atomic_ref byte(*at(offset));
     for (std::uint32_t spins = 1; byte.load(std::memory_order_acquire) == std::byte{0}; ++spins)
         if ((spins & poll_mask) == 0) poll();
