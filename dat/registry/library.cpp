@@ -83,7 +83,10 @@ Library load_library(const std::string& name) {
     share_registry();
     std::string reason;
     for (const std::string& candidate : candidates(name)) {
+        errno = 0;
         if (void* handle = dlopen(candidate.c_str(), RTLD_NOW)) return examine(handle);
+        // When it cannot copy the name, the loader says that there is no such file.
+        if (errno == ENOMEM) throw std::bad_alloc();
         reason += (reason.empty() ? "" : "; ") + loader_error();
     }
     return {.text = reason};
