@@ -43,10 +43,9 @@ void meet_cancellation_in_flight() {
 Woken sleep_on(std::span<pollfd> descriptors, Time deadline, Cancellable cancellable) {
     timespec timeout{};
     if (deadline != never) timeout = to_timespec(deadline - Clock::now());
-    if (cancellable == Cancellable::yes) pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, nullptr);
-    const int ready = ppoll(descriptors.data(), descriptors.size(),
-                            deadline == never ? nullptr : &timeout, nullptr);
-    if (cancellable == Cancellable::yes) pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+    // Not libc's ppoll: ThreadSanitizer goes blind to a thread that is cancelled in its wrapper.
+    const long ready = block(cancellable, SYS_ppoll, descriptors.data(), descriptors.size(),
+                             deadline == never ? nullptr : &timeout, nullptr, std::size_t{0});
     if (ready < 0 && errno == EINTR) return Woken::by_signal;
     return ready == 0 ? Woken::by_deadline : Woken::by_event;
 }
