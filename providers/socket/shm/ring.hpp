@@ -31,7 +31,8 @@ using Bulk = std::array<std::byte, bulk_size>;
 /// The whole segment. All zeros is two empty rings. Index 0 is the initiator's to write.
 struct Layout {
     std::array<Ring, 2> rings;
-    alignas(64 * kibibyte) std::array<Bulk, 2> bulk; // its pages are reserved as they are needed
+    std::array<std::byte, 64 * kibibyte - 2 * sizeof(Ring)> unused; // up to a page of any size
+    alignas(4 * kibibyte) std::array<Bulk, 2> bulk; // its pages are reserved as they are needed
 };
 
 static_assert(sizeof(Ring) == 9472 && sizeof(Layout) == 1088 * kibibyte);
