@@ -69,7 +69,10 @@ Adapter::Open open_call_for(const DAT_PROVIDER_INFO& entry) {
 /// Loads the entry's library and opens its adapter, in this process.
 Json try_entry(std::size_t index) {
     const char* text = "";
-    if (dapple_registry_load_library(index, &text) != DAT_SUCCESS)
+    const DAT_RETURN loaded = dapple_registry_load_library(index, &text);
+    if (DAT_GET_TYPE(loaded) == DAT_INSUFFICIENT_RESOURCES)
+        throw_failure(loaded, "load the library");
+    if (loaded != DAT_SUCCESS)
         return {{"library_path", nullptr}, {"opens", false}, {"error", text}};
     Json found{{"library_path", text}, {"opens", false}};
     try {
