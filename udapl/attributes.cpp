@@ -117,7 +117,7 @@ void Adapter::describe(DAT_PROVIDER_ATTR& attributes) {
         .optimal_buffer_alignment = 64,
         .srq_supported = boolean(srq),
         .srq_watermarks_supported = srq ? 0x111 : 0, // low, soft high and hard high
-        .srq_ep_pz_difference_supported = boolean(srq),
+        .srq_ep_pz_difference_supported = boolean(srq && !can.shared_queue_needs_same_zone),
         .srq_info_supported = srq ? 0x11 : 0, // the available and the outstanding count
         .ep_recv_info_supported = 0x11,       // the count and the span
         .lmr_sync_req = DAT_FALSE,

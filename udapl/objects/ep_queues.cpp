@@ -48,6 +48,10 @@ bool WorkQueues::wants_solicited() const noexcept {
     return (ep_.attributes_.recv_completion_flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
 }
 
+void WorkQueues::solicit() noexcept {
+    if (ep_.receive_evd_) ep_.receive_evd_->notify_if_not_empty();
+}
+
 Work* WorkQueues::claim_shared() noexcept {
     Work* buffer = ep_.srq_ ? ep_.srq_->next_buffer(*this) : nullptr;
     return buffer && adopt_shared(*buffer) ? buffer : nullptr;

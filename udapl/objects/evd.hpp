@@ -46,6 +46,9 @@ public:
             overflow();
         if (notify && (sleeper_ || cno_)) notify_consumer();
     }
+    void notify_if_not_empty() noexcept {
+        if (!events_.empty() && (sleeper_ || cno_)) notify_consumer();
+    }
     void announce(WorkPool::Pointer notice, DAT_EVENT_NUMBER number,
                   const DAT_EVENT_DATA& data) noexcept;
     /// Reports an overflow, once until the queue has had room again.

@@ -45,7 +45,8 @@ struct Capabilities {
     bool zero_based;
     bool immediate_data;
     bool atomics;
-    bool read_needs_remote_write; ///< on the sink
+    bool read_needs_remote_write;      ///< on the sink
+    bool shared_queue_needs_same_zone; ///< as its endpoints
     DAT_EXTENSION natural_extension;
 };
 

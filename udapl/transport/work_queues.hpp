@@ -38,6 +38,8 @@ public:
 
     /// Whether solicited messages are told from others on this endpoint.
     bool wants_solicited() const noexcept;
+    /// For a device that cannot say which: one of the receives just completed was solicited.
+    void solicit() noexcept;
 
     // A transport that touches memory itself asks each time it does: only the lock keeps it valid.
 
