@@ -133,6 +133,16 @@ PAIR_TEST(Srq, endpoints_share_the_buffers_and_each_keeps_its_order) {
     CHECK_EQ(used.size(), 16);
 }
 
+SOLO_TEST(Srq, an_ep_of_another_zone_joins_only_if_so_reported) {
+    const DAT_RETURN_TYPE outcome =
+        provider.srq_ep_pz_difference_supported ? DAT_SUCCESS : DAT_MODEL_NOT_SUPPORTED;
+    const DAT_EP_PARAM moved{.pz_handle = make_pz(), .ep_attr = usual_attributes()};
+    RETURNS(dat_ep_modify(ep, DAT_EP_FIELD_PZ_HANDLE, &moved), outcome);
+    RETURNS(dat_ep_create_with_srq(ia, moved.pz_handle, ep.receives, ep.requests, ep.connections,
+                                   srq, &moved.ep_attr, &ep.handle),
+            outcome);
+}
+
 PAIR_TEST(Srq, receives_use_the_zone_of_the_srq) {
     need(provider.srq_ep_pz_difference_supported == DAT_TRUE, "an EP and an SRQ in two zones");
     post_slots(1);

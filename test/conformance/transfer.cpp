@@ -340,6 +340,7 @@ PAIR_TEST(Flags, an_unsignalled_receive_triggers_no_cno_unless_it_fails) {
 }
 
 PAIR_TEST(Flags, only_a_solicited_send_wakes_a_solicited_waiter) {
+    need(in_software() || !over_tcp(), "notification of solicited messages alone (siw)");
     connect_with(&DAT_EP_ATTR::recv_completion_flags, solicited);
     RETURNS(dat_evd_wait(ep.receives, 0, 2, &event, &more), DAT_INVALID_STATE);
     for (const Cookie cookie : {1, 2}) OK(ep.post_recv({}, cookie));

@@ -48,6 +48,11 @@ DAT_EP_ATTR checked(DAT_EP_ATTR wanted, const Capabilities& can, int position) {
     return wanted;
 }
 
+void require_joinable(const Srq* srq, const Pz* pz) {
+    require(!srq || pz == srq->pz() || !srq->adapter().capabilities().shared_queue_needs_same_zone,
+            DAT_MODEL_NOT_SUPPORTED);
+}
+
 /// Copies the fields that `mask` selects.
 void apply(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& from, DAT_EP_PARAM& to) {
     const auto handle = [&](DAT_EP_PARAM_MASK field, DAT_HANDLE DAT_EP_PARAM::*member) {
@@ -120,6 +125,7 @@ void Ep::create_with_srq(Ia& ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE receive_evd,
                          const DAT_EP_ATTR* attributes, DAT_EP_HANDLE* result) {
     Configuration configuration = resolve(ia, pz, receive_evd, request_evd, connect_evd);
     Srq& shared = ia.argument<Srq>(srq);
+    require_joinable(&shared, configuration.pz);
     require_argument(attributes != nullptr, 7);
     configuration.attributes = checked(*attributes, ia.adapter().capabilities(), 7);
     require_argument(result != nullptr, 8);
@@ -205,6 +211,7 @@ void Ep::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM* changes) {
     apply(mask, *changes, wanted);
     Configuration configuration = resolve(*this, wanted.pz_handle, wanted.recv_evd_handle,
                                           wanted.request_evd_handle, wanted.connect_evd_handle);
+    require_joinable(srq_.get(), configuration.pz);
     configuration.attributes = checked(wanted.ep_attr, adapter().capabilities(), 3);
     if (const auto posted = static_cast<DAT_COUNT>(queues_.receives.size()); posted > 0) {
         require(wanted.ep_attr.recv_completion_flags == attributes_.recv_completion_flags &&
