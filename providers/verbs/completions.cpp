@@ -13,11 +13,12 @@ constexpr std::size_t most_doublings = 6;
 
 } // namespace
 
-CompletionQueue::CompletionQueue(Completions& owner, int capacity, Completer* heir)
+CompletionQueue::CompletionQueue(Completions& owner, int capacity, Wakes wakes, Completer* heir)
     : reactor_(owner.reactor_),
       capacity_(capacity),
       queue_(own(ibv_create_cq(owner.device_.context(), capacity, this, owner.channel_.get(), 0),
                  "ibv_create_cq")),
+      wakes_(wakes),
       fetched_(std::make_unique_for_overwrite<ibv_wc[]>(std::max(capacity, batch_size))),
       first_(fetched_.get()),
       last_(first_),
@@ -71,7 +72,8 @@ void CompletionQueue::report(const ibv_wc& completion) noexcept {
 }
 
 bool CompletionQueue::arm() noexcept {
-    if (!std::exchange(armed_, true)) ibv_req_notify_cq(queue_.get(), 0);
+    if (!std::exchange(armed_, true))
+        ibv_req_notify_cq(queue_.get(), wakes_ == Wakes::if_solicited);
     if (first_ == last_) {
         first_ = fetched_.get();
         last_ = first_ + std::max(ibv_poll_cq(queue_.get(), batch_size, first_), 0);
@@ -82,7 +84,10 @@ bool CompletionQueue::arm() noexcept {
 void CompletionQueue::notified() noexcept {
     ibv_ack_cq_events(queue_.get(), 1);
     armed_ = false;
-    reactor_.activate(*this);
+    if (wakes_ == Wakes::always) return reactor_.activate(*this);
+    // Such a queue is always armed, so that no solicited message goes unnoticed.
+    while (!arm()) poll();
+    for (const auto& [pair, completer] : completers_) completer->solicited();
 }
 
 void CompletionQueue::fetch_all() noexcept {

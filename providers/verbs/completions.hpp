@@ -16,6 +16,8 @@ class Completer {
 public:
     /// Of a failed completion only `wr_id`, `status` and `qp_num` mean anything.
     virtual void completed(const ibv_wc& completion) noexcept = 0;
+    /// On a queue that wakes only for such: a message just reported was solicited.
+    virtual void solicited() noexcept {}
     /// An asynchronous event says that the queue pair has gone to the error state.
     virtual void faulted(ibv_event_type /*event*/) noexcept {}
 
@@ -25,8 +27,12 @@ protected:
 
 class CompletionQueue final : public Poller, public Listed<CompletionQueue> {
 public:
+    /// A completion does not say whether its message was solicited, but a notification can.
+    enum class Wakes { always, if_solicited };
+
     /// `heir`, if any, gets the completions of queue pairs that have been detached.
-    CompletionQueue(Completions& owner, int capacity, Completer* heir = nullptr);
+    CompletionQueue(Completions& owner, int capacity, Wakes wakes = Wakes::always,
+                    Completer* heir = nullptr);
 
     ibv_cq* get() const { return queue_.get(); }
     int room() const { return capacity_ - reserved_; }
@@ -57,6 +63,7 @@ private:
     int capacity_;
     int reserved_ = 0;
     Owned<ibv_cq> queue_;
+    Wakes wakes_;
     bool armed_ = false;
 
     // Taken from the device and not yet reported. They still count against the reservations.

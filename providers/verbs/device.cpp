@@ -3,6 +3,7 @@
 #include "providers/verbs/greeting.hpp"
 #include "udapl/os/network.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
 
 namespace dapple::verbs {
@@ -121,6 +122,7 @@ void Device::find_capabilities() {
         .immediate_data = !traits_.iwarp,
         .atomics = limits_.atomic_cap != IBV_ATOMIC_NONE,
         .read_needs_remote_write = traits_.iwarp && !traits_.soft_iwarp,
+        .shared_queue_needs_same_zone = traits_.soft_roce,
         .natural_extension = traits_.iwarp ? DAT_EXTENSION_IW : DAT_EXTENSION_IB};
     // Both queues of an endpoint must fit into one completion queue.
     const int factor = requests_per_operation();

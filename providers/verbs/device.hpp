@@ -14,8 +14,8 @@ struct Traits {
     bool soft_iwarp;
     /// A Read takes one segment, so a scattered one is split.
     bool single_segment_reads;
-    /// Linux's rxe. It checks a window's accesses against the bounds of the region under it, and
-    /// flags an invalidation with the kernel's bit.
+    /// Linux's rxe. It checks a window's accesses against the bounds of the region under it, and an
+    /// SRQ's buffers against the queue pair's zone. It flags an invalidation with the kernel's bit.
     bool soft_roce;
 };
 

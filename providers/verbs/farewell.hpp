@@ -21,7 +21,7 @@ public:
     bool under_way() const { return under_way_; }
     bool heard() const { return heard_; }
     /// Takes note of a goodbye that has come but has not been polled.
-    void listen() noexcept { pair_.completions().report_only(number()); }
+    void listen() noexcept { pair_.report_completions(); }
 
 private:
     void completed(const ibv_wc& completion) noexcept override;

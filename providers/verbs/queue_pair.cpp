@@ -32,8 +32,7 @@ DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
 Arrival arrival_of(const ibv_wc& completion, const Traits& traits) {
     constexpr unsigned kernels_flag = 1 << 2;
     const unsigned with_invalidate = IBV_WC_WITH_INV | (traits.soft_roce ? kernels_flag : 0);
-    // A completion does not say whether its message was solicited.
-    Arrival arrival{.size = completion.byte_len, .solicited = true};
+    Arrival arrival{.size = completion.byte_len};
     if (completion.wc_flags & IBV_WC_WITH_IMM) {
         arrival.operation = completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM
                                 ? Operation::receive_of_write_with_immediate
@@ -56,12 +55,19 @@ QueuePair::QueuePair(Nic& nic, ChannelUser& user, PairOwner& owner)
       domain_(ProtectionDomain::of(user.shape().zone)),
       shared_(SharedReceivesHandle::of(user.shape().shared_queue)) {
     const DAT_EP_ATTR& wanted = user.shape().attributes;
+    CompletionQueue* arrivals = shared_ ? &shared_->completions() : nullptr;
+    if (queues_->wants_solicited() && !shared_) {
+        solicited_arrivals_ = std::make_unique<CompletionQueue>(
+            nic.completions, wanted.max_recv_dtos + 1, CompletionQueue::Wakes::if_solicited);
+        arrivals = solicited_arrivals_.get();
+    }
     const auto create = [&](std::uint32_t segments, std::uint32_t inline_size) {
         const std::uint32_t requests = wanted.max_request_dtos * device_.requests_per_operation();
         const std::uint32_t receives = shared_ ? 0 : wanted.max_recv_dtos + 1;
         const ibv_qp_cap size{requests + Device::spare_requests, receives, segments,
                               shared_ ? 0 : segments, inline_size};
-        raw_.emplace(nic, static_cast<Completer&>(*this), *domain_, size, shared_.get());
+        raw_.emplace(nic, static_cast<Completer&>(*this), *domain_, size, arrivals,
+                     shared_ ? shared_->get() : nullptr);
         inline_limit_ = inline_size;
     };
     try {
@@ -106,6 +112,7 @@ void QueuePair::open() noexcept {
             shared_->completed(completion);
         }
     }
+    if (held_solicited_ && queues_) solicited();
 }
 
 void QueuePair::post_receive(Work& receive) noexcept {
@@ -216,6 +223,7 @@ std::optional<std::uint64_t> QueuePair::post_own(ibv_wr_opcode opcode) noexcept 
                    .opcode = opcode,
                    .send_flags = IBV_SEND_SIGNALED};
     signalled_ = posted_;
+    if (opcode == IBV_WR_SEND) wr.send_flags |= IBV_SEND_SOLICITED; // it must wake any peer
     if (raw_->post(wr) == 0) return wr.wr_id;
     owner_.pair_stopped(false);
     return std::nullopt;
@@ -288,7 +296,8 @@ void QueuePair::request_failed(std::uint64_t id, ibv_wc_status status) noexcept 
 
 void QueuePair::receive_done(const ibv_wc& completion) noexcept {
     if (completion.status == IBV_WC_SUCCESS) [[likely]] {
-        const Arrival arrival = arrival_of(completion, traits_);
+        Arrival arrival = arrival_of(completion, traits_);
+        arrival.solicited = !solicited_arrivals_; // there is no telling, so it may be
         if (arrival.operation == Operation::receive_with_invalidate) {
             queues_->invalidate(arrival.value);
         }
@@ -304,6 +313,11 @@ void QueuePair::receive_done(const ibv_wc& completion) noexcept {
     queues_->fail_receive(freed      ? DAT_DTO_ERR_LOCAL_PROTECTION
                           : too_long ? DAT_DTO_ERR_LOCAL_LENGTH
                                      : status_of(completion.status));
+}
+
+void QueuePair::solicited() noexcept {
+    held_solicited_ = !open_;
+    if (open_) queues_->solicit();
 }
 
 void QueuePair::faulted(ibv_event_type event) noexcept {
@@ -322,16 +336,13 @@ void QueuePair::see_delivered(int hang_up) noexcept {
 }
 
 void QueuePair::settle() noexcept {
-    const std::uint32_t number = raw_->number();
-    CompletionQueue& completions = raw_->completions();
     // An unsignalled request is known to have succeeded only when a later one has ended.
     if (!traits_.iwarp && !failure_ && !queues_->requests.empty()) {
         if (posted_ != signalled_) nudge();
         raw_->halt();
-        completions.await(number, signalled_ + in_order, flush_time);
+        raw_->completions().await(raw_->number(), signalled_ + in_order, flush_time);
     }
-    completions.report_only(number);
-    if (queues_ && shared_) shared_->completions().report_only(number);
+    raw_->report_completions();
 
     if (!queues_ || !failure_ || queues_->requests.empty()) return;
     Work& oldest = queues_->requests.front();

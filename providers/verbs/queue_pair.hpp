@@ -75,6 +75,7 @@ private:
     void refused(std::uint64_t id, int error) noexcept;
 
     void completed(const ibv_wc& completion) noexcept override;
+    void solicited() noexcept override;
     void faulted(ibv_event_type event) noexcept override;
     void hold(const ibv_wc& completion) noexcept;
     void request_done(std::uint64_t id) noexcept;
@@ -88,12 +89,14 @@ private:
     WorkQueues* queues_; // null once closed
     std::shared_ptr<ibv_pd> domain_;
     std::shared_ptr<SharedReceives> shared_;
+    std::unique_ptr<CompletionQueue> solicited_arrivals_;
     std::optional<RawPair> raw_;
     std::uint32_t inline_limit_ = 0;
 
     bool open_ = false;
     std::optional<std::size_t> receives_given_; // counted from `start_receiving` until `open`
     std::vector<ibv_wc> held_;
+    bool held_solicited_ = false;
 
     // Ids without their kind. While unsignalled work is out, so is a signalled request.
     std::uint64_t posted_ = 0;

@@ -11,21 +11,21 @@ constexpr std::uint8_t second_pair_timeout = 16;
 } // namespace
 
 RawPair::RawPair(Nic& nic, Completer& completer, ibv_pd& domain, const ibv_qp_cap& size,
-                 SharedReceives* shared)
+                 CompletionQueue* arrivals, ibv_srq* shared)
     : traits_(nic.device.traits()),
       reservation_(static_cast<int>(size.max_send_wr + size.max_recv_wr)),
       completions_(nic.completions.queue_with_room(reservation_)),
-      shared_(shared) {
+      arrivals_(arrivals) {
     ibv_qp_init_attr attributes{.qp_context = &completer,
                                 .send_cq = completions_.get(),
-                                .recv_cq = (shared_ ? shared_->completions() : completions_).get(),
-                                .srq = shared_ ? shared_->get() : nullptr,
+                                .recv_cq = (arrivals ? *arrivals : completions_).get(),
+                                .srq = shared,
                                 .cap = size,
                                 .qp_type = IBV_QPT_RC};
     pair_ = own(ibv_create_qp(&domain, &attributes), "ibv_create_qp");
     number_ = pair_->qp_num;
     try {
-        if (shared_) shared_->completions().attach(number_, completer, 0);
+        if (arrivals_) arrivals_->attach(number_, completer, 0);
         completions_.attach(number_, completer, reservation_);
     } catch (...) {
         detach();
@@ -35,14 +35,22 @@ RawPair::RawPair(Nic& nic, Completer& completer, ibv_pd& domain, const ibv_qp_ca
 
 RawPair::~RawPair() {
     detach();
-    if (shared_) {
+    if (pair_->srq) {
         // Some drivers drop the completions of a pair that is destroyed, and so would lose buffers.
         halt();
-        shared_->completions().forget(number_, 0);
+        arrivals_->forget(number_, 0);
     }
     pair_.reset();
-    if (shared_) shared_->completions().forget(number_, 0);
+    if (arrivals_) arrivals_->forget(number_, 0);
     completions_.forget(number_, reservation_);
+}
+
+void RawPair::report_completions() noexcept {
+    // A report may destroy this pair, but not its queues.
+    const std::uint32_t number = number_;
+    for (CompletionQueue* queue : {&completions_, arrivals_}) {
+        if (queue) queue->report_only(number);
+    }
 }
 
 void RawPair::start(rdma_cm_id& id, const Tuning& tuning) {
@@ -75,7 +83,7 @@ void RawPair::halt() noexcept {
 void RawPair::detach() noexcept {
     pair_->qp_context = nullptr;
     completions_.detach(number_);
-    if (shared_) shared_->completions().detach(number_);
+    if (arrivals_) arrivals_->detach(number_);
 }
 
 } // namespace dapple::verbs

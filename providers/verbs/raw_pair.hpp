@@ -38,13 +38,17 @@ public:
         std::optional<std::uint32_t> other_peer;
     };
 
+    /// Receives complete on `arrivals` if it is given. With `shared` it must be.
     RawPair(Nic& nic, Completer& completer, ibv_pd& domain, const ibv_qp_cap& size,
-            SharedReceives* shared = nullptr);
+            CompletionQueue* arrivals = nullptr, ibv_srq* shared = nullptr);
     ~RawPair();
 
     ibv_qp& get() const { return *pair_; }
     std::uint32_t number() const { return number_; }
     CompletionQueue& completions() const { return completions_; }
+
+    /// Reports the completions of this pair that are there, and no others.
+    void report_completions() noexcept;
 
     /// Makes it take receives.
     void prepare(rdma_cm_id& id) { advance(id, IBV_QPS_INIT, {}); }
@@ -73,7 +77,7 @@ private:
     Traits traits_;
     int reservation_;
     CompletionQueue& completions_;
-    SharedReceives* shared_;
+    CompletionQueue* arrivals_;
     Owned<ibv_qp> pair_;
     std::uint32_t number_;
 };

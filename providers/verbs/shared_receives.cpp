@@ -16,7 +16,7 @@ SharedReceives::SharedReceives(Nic& nic, Zone& zone, DAT_COUNT depth)
       domain_(ProtectionDomain::of(zone)),
       room_(
           std::min(std::max(depth, least_depth), nic.device.capabilities().max_shared_queue_depth)),
-      completions_(nic.completions, room_, this) {
+      completions_(nic.completions, room_, CompletionQueue::Wakes::always, this) {
     const DAT_COUNT segments = nic.device.capabilities().max_segments; // not only those declared
     ibv_srq_init_attr attributes{.attr = {.max_wr = static_cast<std::uint32_t>(room_),
                                           .max_sge = static_cast<std::uint32_t>(segments)}};
