@@ -11,6 +11,7 @@ struct Traits {
     bool iwarp;
     /// Linux's siw. A Send or Write completes once TCP has taken it, even ahead of an earlier
     /// Read. A Read cannot be fenced. Data that comes right behind an MPA Reply is mishandled.
+    /// A solicited message wakes nobody who waits for such alone.
     bool soft_iwarp;
     /// A Read takes one segment, so a scattered one is split.
     bool single_segment_reads;

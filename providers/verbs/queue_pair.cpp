@@ -56,7 +56,7 @@ QueuePair::QueuePair(Nic& nic, ChannelUser& user, PairOwner& owner)
       shared_(SharedReceivesHandle::of(user.shape().shared_queue)) {
     const DAT_EP_ATTR& wanted = user.shape().attributes;
     CompletionQueue* arrivals = shared_ ? &shared_->completions() : nullptr;
-    if (queues_->wants_solicited() && !shared_) {
+    if (queues_->wants_solicited() && !shared_ && !traits_.soft_iwarp) {
         solicited_arrivals_ = std::make_unique<CompletionQueue>(
             nic.completions, wanted.max_recv_dtos + 1, CompletionQueue::Wakes::if_solicited);
         arrivals = solicited_arrivals_.get();
@@ -223,7 +223,6 @@ std::optional<std::uint64_t> QueuePair::post_own(ibv_wr_opcode opcode) noexcept 
                    .opcode = opcode,
                    .send_flags = IBV_SEND_SIGNALED};
     signalled_ = posted_;
-    if (opcode == IBV_WR_SEND) wr.send_flags |= IBV_SEND_SOLICITED; // it must wake any peer
     if (raw_->post(wr) == 0) return wr.wr_id;
     owner_.pair_stopped(false);
     return std::nullopt;

@@ -2,6 +2,10 @@
 
 #include "providers/verbs/listener.hpp"
 
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 namespace dapple::verbs {
 namespace {
 
@@ -16,11 +20,13 @@ VerbsTransport::VerbsTransport(const TransportHost& host, Device device)
     : nic_(host, *this, std::move(device)),
       report_catastrophe_(host.report_catastrophe),
       events_(host.engine, [this](std::uint32_t) { drain_events(); }),
-      lookout_(nic_.manager.create_id(*this, RDMA_PS_UDP)) {
+      lookout_(nic_.manager.create_id(*this, RDMA_PS_UDP)),
+      file_watch_(host.engine, [this](std::uint32_t) { check_device_file(); }) {
     nic_.drain_events = [this] { drain_events(); };
     events_.start(nic_.device.context()->async_fd, EPOLLIN);
     os::Address address = nic_.device.home().address;
     os::check(rdma_bind_addr(lookout_.get(), address.get()), "rdma_bind_addr");
+    if (nic_.device.traits().soft_iwarp || nic_.device.traits().soft_roce) watch_device_file();
 }
 
 VerbsTransport::~VerbsTransport() {
@@ -91,6 +97,26 @@ void VerbsTransport::take_event(ibv_event_type type, Completer* completer) noexc
     default: log::info("{}: {}", device, what);
     }
     if (completer) completer->faulted(type);
+}
+
+/// The kernel cannot take a software device away from a process. It unlinks the device's file and
+/// waits, and may tell rdma_cm only afterwards.
+void VerbsTransport::watch_device_file() {
+    const int changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (changes < 0) return log::info("inotify_init1: {}", os::describe(errno));
+    file_changes_ = os::Descriptor(changes, "inotify_init1");
+    const auto file = fmt::format("/dev/infiniband/{}", nic_.device.context()->device->dev_name);
+    inotify_add_watch(changes, file.c_str(), IN_ATTRIB);
+    file_watch_.start(changes, EPOLLIN);
+}
+
+void VerbsTransport::check_device_file() noexcept {
+    inotify_event change{}; // one about the file itself carries no name
+    struct stat file {};
+    if (read(file_changes_.get(), &change, sizeof change) > 0 &&
+        fstat(nic_.device.context()->cmd_fd, &file) == 0 && file.st_nlink == 0) {
+        lose_device();
+    }
 }
 
 void VerbsTransport::lose_device() noexcept {

@@ -38,6 +38,8 @@ private:
     void manager_reported(ManagerEvent& event) noexcept override;
     void drain_events() noexcept;
     void take_event(ibv_event_type type, Completer* completer) noexcept;
+    void watch_device_file();
+    void check_device_file() noexcept;
     void lose_device() noexcept;
     /// For whatever makes something new.
     Nic& usable();
@@ -47,6 +49,8 @@ private:
     std::function<void()> report_catastrophe_;
     Watch events_;
     Owned<rdma_cm_id> lookout_; // hears of the device's removal even if nothing is connected
+    os::Descriptor file_changes_;
+    Watch file_watch_;
     bool lost_ = false;
 };
 
