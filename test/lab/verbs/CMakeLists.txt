@@ -1,0 +1,22 @@
+# What the verbs provider does beyond the conformance suite, on that suite's harness.
+
+add_executable(lab-verbs device.cpp events.cpp move.cpp)
+target_link_libraries(lab-verbs PRIVATE conformance_harness)
+target_compile_options(lab-verbs PRIVATE -O0 -U_FORTIFY_SOURCE)
+
+set(verbs ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libdapple-verbs.so.2)
+configure_file(dat.conf.in dat.conf @ONLY)
+
+function(verbs_test device name filter)
+    dapple_test(verbs.${device}.${name} LABEL lab TIMEOUT 600
+        ENVIRONMENT DAT_OVERRIDE=${CMAKE_CURRENT_BINARY_DIR}/dat.conf
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-spare ${device} $<TARGET_FILE:lab-verbs>
+                --ia ${device} --time-scale 4 --gtest_brief=1 --gtest_filter=${filter})
+endfunction()
+
+foreach(device siw rxe)
+    verbs_test(${device} device Choice.*:Guest.*)
+    verbs_test(${device} events Events.*)
+    verbs_test(${device} move *Move.*)
+    verbs_test(${device} removal Removal.*)
+endforeach()

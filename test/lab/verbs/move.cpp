@@ -1,0 +1,147 @@
+// Carrying a converted socket on to a queue pair. The sockets themselves are on loopback.
+#include <arpa/inet.h>
+#include <dat2/dat_iw_extensions.h>
+#include <poll.h>
+
+#include <thread>
+#include <utility>
+
+#include "test/lab/verbs/fixtures.hpp"
+
+namespace dapple::conformance {
+namespace {
+
+struct Listening {
+    Listening() {
+        auto* address = reinterpret_cast<sockaddr*>(&at);
+        socklen_t size = sizeof at;
+        CHECK(bind(fd, address, size) == 0 && listen(fd, 1) == 0);
+        CHECK_EQ(getsockname(fd, address, &size), 0);
+    }
+    int take() const { return accept(fd, nullptr, nullptr); }
+
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    sockaddr_in at{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+};
+
+int dial(const sockaddr_in& address) {
+    const int fd = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK_EQ(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+    return fd;
+}
+
+// Copies both ways until both streams have ended.
+void relay(int outer, int inner, const std::function<void(std::string_view)>& before_sending_out) {
+    std::array<pollfd, 2> ends{{{outer, POLLIN}, {inner, POLLIN}}};
+    std::array<char, 4096> bytes;
+    while ((ends[0].fd >= 0 || ends[1].fd >= 0) && poll(ends.data(), ends.size(), -1) > 0) {
+        for (pollfd& from : ends) {
+            if (from.revents == 0) continue;
+            const int to = from.fd == inner ? outer : inner;
+            const ssize_t size = read(from.fd, bytes.data(), bytes.size());
+            if (size > 0 && to == outer) before_sending_out(std::string_view(bytes.data(), size));
+            if (size > 0 && send(to, bytes.data(), size, MSG_NOSIGNAL) == size) continue;
+            shutdown(to, SHUT_WR);
+            from.fd = -1;
+        }
+    }
+}
+
+struct Move : Side {
+    Move() {
+        const Listening listening;
+        const sockaddr_in at = from_passive(listening.at);
+        fd = active ? dial(at) : listening.take();
+        OK(ep.post_recv(inbox));
+    }
+
+    // Puts a relay into the passive side's stream. It holds back the offer of a move while
+    // `meddle` is called with the port that has been offered.
+    void intercept_offer(const std::function<void(DAT_CONN_QUAL)>& meddle) {
+        if (active) return;
+        const Listening listening;
+        const int outer = std::exchange(fd, dial(listening.at));
+        std::thread([this, outer, inner = listening.take(), meddle] {
+            relay(outer, inner, [&](std::string_view bytes) {
+                // An offer holds the device's address, mapped into IPv6, and then the port.
+                const std::size_t at = bytes.find(std::string_view("\0\0\xff\xff\x0a\x4d", 6));
+                if (at == std::string_view::npos) return;
+                const auto byte = [&](int i) {
+                    return static_cast<std::uint8_t>(bytes.at(at + i));
+                };
+                meddle(byte(8) << 8 | byte(9));
+                meddled = true;
+            });
+        }).detach();
+    }
+
+    // The receive was posted before the conversion, and both sides send at once.
+    void expect_path(std::string_view path) {
+        const auto event = ep.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+        ep.send(make_buffer(inbox.size).fill());
+        if (active) CHECK_EQ(event.private_data_size, 7);
+        if (active) expect_private_data(event.private_data, 7, "welcome");
+        CHECK_TEXT(path_of(ep), path);
+        CHECK_TEXT(host_of(ep.query().remote_ia_address_ptr), "127.0.0.1");
+        ep.expect_receive();
+        CHECK(inbox.holds());
+
+        const Buffer sink = make_buffer(inbox.size);
+        ep.read(sink, exchange(inbox.remote()));
+        CHECK(sink.holds());
+        meet();
+        if (active) OK(dat_ep_disconnect(ep, DAT_CLOSE_GRACEFUL_FLAG));
+        ep.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+        CHECK(is_empty(ep.receives) && is_empty(ep.connections));
+    }
+
+    void convert_to(std::string_view path) {
+        DAT_IW_SSP_HANDLE ssp = nullptr;
+        if (active) OK(dat_iw_socket_connect(ep, fd, DAT_TIMEOUT_INFINITE, 0, nullptr));
+        if (passive) OK(dat_iw_ssp_create(ia, fd, ep, arrivals, nullptr, 0, &ssp));
+        if (passive) OK(ep.accept(next_arrival().cr_handle, "welcome"));
+        expect_path(path);
+    }
+
+    int fd = -1;
+    std::atomic<bool> meddled = false;
+    Buffer inbox = make_buffer(100 * kib);
+};
+
+PAIR_TEST(Move, two_devices_take_over) {
+    convert_to("verbs");
+}
+
+PAIR_TEST(Move, a_third_party_without_the_token_is_refused) {
+    const Log log;
+    intercept_offer([&](DAT_CONN_QUAL port) {
+        for (const std::string& guess : {std::string(), pattern(16)}) {
+            const Endpoint intruder = make_ep();
+            OK(intruder.connect(target_at(limits.ia_address_ptr, port), guess));
+            intruder.expect(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        }
+    });
+    convert_to("verbs");
+    if (passive) CHECK(meddled && log.says("lacks the token"));
+}
+
+struct MixedMove : Choosing, Move {
+    MixedMove() : Choosing(this_process().active == (options().ia_name == "siw") ? "siw" : "rxe") {}
+};
+
+PAIR_TEST(MixedMove, iwarp_and_roce_stay_on_the_socket) {
+    convert_to("tcp");
+}
+
+struct FailedMove : Choosing, Move {
+    FailedMove() : Choosing(this_process().active ? options().ia_name : "spare") {}
+};
+
+PAIR_TEST(FailedMove, a_device_that_cannot_be_reached_leaves_both_on_the_socket) {
+    intercept_offer([](DAT_CONN_QUAL) { CHECK_EQ(std::system("ip address flush dev eth4"), 0); });
+    convert_to("tcp");
+    if (passive) CHECK(meddled);
+}
+
+} // namespace
+} // namespace dapple::conformance
