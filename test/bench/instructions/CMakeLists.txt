@@ -1,0 +1,10 @@
+# What the script `compare` runs in the lab's guest. It reads x86-64's program counter.
+if(NOT TARGET dapple-verbs OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    return()
+endif()
+
+add_executable(bench-instructions stepper.cpp workload.cpp)
+target_include_directories(bench-instructions PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(bench-instructions PRIVATE dat2 fmt::fmt)
+# RUNPATH lets LD_LIBRARY_PATH select OFA's libdat2, and no call may include a symbol look-up.
+target_link_options(bench-instructions PRIVATE LINKER:--enable-new-dtags LINKER:-z,now)
