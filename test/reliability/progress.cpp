@@ -1,0 +1,179 @@
+// No wake-up is lost, and bytes land in order. A stranded message shows as a hang.
+#include <poll.h>
+
+#include <atomic>
+#include <thread>
+
+#include "test/reliability/support/adapter.hpp"
+
+namespace dapple::reliability {
+namespace {
+
+/// Lets a spinning test share a processor with the thread that it waits for.
+void spin_until(const auto& condition) {
+    for (unsigned turn = 1; !condition(); ++turn) {
+        if (turn % 1024 == 0) std::this_thread::sleep_for(1us);
+    }
+    heartbeat();
+}
+
+template <class T>
+T load(const Buffer& buffer, std::size_t offset) {
+    return std::atomic_ref(*reinterpret_cast<T*>(&buffer.bytes[offset])).load();
+}
+
+/// One thread's side of a connection over which bursts go to and fro. It picks a way of waiting
+/// for each, and calls nothing between the last post of its burst and that wait.
+class Rally {
+public:
+    Rally(const Peer& peer, Adapter& adapter, std::uint64_t number)
+        : serves_(peer.active),
+          random_(2 * number + peer.active),
+          endpoint_(adapter.establish(peer)),
+          memory_(adapter.make_buffer(filler_offset + 2 * longest_filler)),
+          peers_filler_(peer.exchange(
+              memory_.part(filler_offset + longest_filler, longest_filler).remote())) {
+        ok(dat_cno_fd_create(adapter.ia, &descriptor_, &cno_));
+        ok(dat_evd_modify_cno(endpoint_.receives, cno_));
+    }
+
+    void play(std::uint64_t rounds) {
+        for (std::uint64_t round = 1; round <= rounds; ++round) {
+            ok(endpoint_.receive(memory_.part(inbox_offset, sizeof round)));
+            if (serves_) send_burst(round);
+            await_ball(round);
+            if (!serves_) send_burst(round);
+        }
+    }
+
+private:
+    enum Way { polling, blocking, on_cno, on_descriptor, on_memory, ways };
+
+    static constexpr std::size_t inbox_offset = 0;
+    static constexpr std::size_t outbox_offset = 64;
+    static constexpr std::size_t filler_offset = 128;
+    static constexpr std::size_t longest_filler = mebibyte; // more than a ring holds
+
+    void send_burst(std::uint64_t round) {
+        // Spins, batches and leases run out at between 50 µs and 2 ms.
+        if (random_.one_in(4)) std::this_thread::sleep_for(random_.magnitude(12) * 1us);
+        for (; outstanding_ > 0; --outstanding_) next_success(endpoint_.requests);
+
+        const std::size_t size = random_.one_in(16) ? random_.magnitude(20) : 8;
+        const std::size_t writes = size > 8 ? 1 : random_.magnitude(6) - 1;
+        for (; outstanding_ < writes; ++outstanding_) {
+            ok(endpoint_.write(memory_.part(filler_offset, size), peers_filler_));
+        }
+        *reinterpret_cast<std::uint64_t*>(&memory_.bytes[outbox_offset]) = round;
+        ok(endpoint_.send(memory_.part(outbox_offset, sizeof round)));
+        ++outstanding_;
+    }
+
+    void await_ball(std::uint64_t round) {
+        // Keeping to one way for a while lets the engine adapt to it.
+        if (random_.one_in(4)) way_ = static_cast<Way>(random_.below(ways));
+        const auto landed = [&] { return load<std::uint64_t>(memory_, inbox_offset) == round; };
+        const auto dequeued = [&] { return !is_empty(endpoint_.receives); };
+        DAT_EVD_HANDLE evd = nullptr;
+        switch (way_) {
+        case polling: spin_until(dequeued); break;
+        case blocking: next_success(endpoint_.receives); break;
+        case on_cno:
+            while (!dequeued()) ok(dat_cno_wait(cno_, DAT_TIMEOUT_INFINITE, &evd));
+            break;
+        case on_descriptor:
+            for (pollfd source{descriptor_, POLLIN}; !dequeued(); ok(dat_cno_trigger(cno_, &evd))) {
+                CHECK_EQ(poll(&source, 1, -1), 1);
+            }
+            break;
+        default: spin_until(landed); CHECK(dequeued());
+        }
+        CHECK(landed());
+    }
+
+    bool serves_;
+    Random random_;
+    Endpoint endpoint_;
+    Buffer memory_;
+    DAT_RMR_TRIPLET peers_filler_;
+    DAT_CNO_HANDLE cno_ = nullptr;
+    DAT_FD descriptor_ = -1;
+    Way way_ = blocking;
+    std::size_t outstanding_ = 0;
+};
+
+void run_rallies(std::size_t threads, std::uint64_t rounds) {
+    // The timer that watches a silent peer would rescue a sleeper.
+    setenv("DAPPLE_PEER_TIMEOUT", "3600", 1);
+    run_pair([&](const Peer& peer) {
+        Adapter adapter;
+        std::vector<Rally> rallies;
+        while (rallies.size() < threads) rallies.emplace_back(peer, adapter, rallies.size());
+        std::vector<std::thread> players;
+        players.reserve(threads);
+        for (Rally& rally : rallies) players.emplace_back([&] { rally.play(rounds); });
+        for (std::thread& player : players) player.join();
+        peer.meet();
+    });
+    note("{} round trips", threads * rounds);
+}
+
+CASE(wakeups, one_thread_mixes_every_way_of_waiting) {
+    run_rallies(1, by_form(1500, 100'000));
+}
+
+CASE(wakeups, several_threads_mix_every_way_of_waiting) {
+    run_rallies(4, by_form(400, 25'000));
+}
+
+/// The passive side watches the last byte of a message. The rest of it, and the Write that went
+/// before it, must be there as soon as that byte is.
+void watch_last_bytes(const Peer& peer) {
+    constexpr int size_bits = 18;
+    constexpr std::size_t room = (std::size_t{1} << size_bits) + 64;
+    Adapter adapter;
+    const Endpoint endpoint = adapter.establish(peer);
+    const Buffer own = adapter.make_buffer(2 * room);
+    const Buffer peers = peer.exchange(own);
+    Random random(0);
+    for (std::uint64_t round = 0; round < by_form(500U, 100'000U); ++round) {
+        const std::size_t first_size = random.magnitude(size_bits);
+        const std::size_t offset = room + random.below(64);
+        const std::size_t size = random.magnitude(size_bits);
+        const bool as_send = random.one_in(2);
+        const Buffer first = own.part(0, first_size);
+        const Buffer second = own.part(offset, size);
+        if (peer.active) {
+            first.fill(2 * round);
+            second.fill(2 * round + 1);
+            peer.hear<bool>();
+            ok(endpoint.write(first, peers.remote()));
+            ok(as_send ? endpoint.send(second)
+                       : endpoint.write(second, peers.part(offset, size).remote()));
+            next_success(endpoint.requests);
+            next_success(endpoint.requests);
+            continue;
+        }
+        second.bytes.back() = 0;
+        // The call also orders this thread's accesses before the provider's next.
+        ok(as_send ? endpoint.receive(second) : dat_lmr_sync_rdma_write(adapter.ia, nullptr, 0));
+        peer.tell(true);
+        spin_until([&] { return load<std::uint8_t>(second, size - 1) != 0; });
+        CHECK(second.holds(2 * round + 1) && first.holds(2 * round));
+        if (as_send) CHECK(!is_empty(endpoint.receives));
+    }
+    peer.meet();
+}
+
+CASE(order, the_last_byte_lands_last) {
+    run_pair(watch_last_bytes);
+}
+
+// Over TCP, long payloads are then read straight into place.
+CASE(order, the_last_byte_lands_last_without_checksums) {
+    setenv("DAPPLE_CRC", "off", 1);
+    run_pair(watch_last_bytes);
+}
+
+} // namespace
+} // namespace dapple::reliability

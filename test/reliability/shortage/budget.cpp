@@ -1,0 +1,97 @@
+// What the library uses, and how it gets by with less.
+#include "test/reliability/shortage/supply.hpp"
+#include "test/reliability/support/log.hpp"
+#include "test/reliability/support/network.hpp"
+
+namespace dapple::reliability {
+namespace {
+
+CASE(allocation, a_small_message_allocates_nothing) {
+    run_pair([](const Peer& peer) {
+        Adapter adapter;
+        const Endpoint endpoint = adapter.establish(peer);
+        const Buffer buffer = adapter.make_buffer(256);
+        const DAT_RMR_TRIPLET peers = peer.exchange(buffer.part(64, 64).remote());
+        const auto rally = [&](int rounds) {
+            for (int round = 0; round < rounds; ++round) {
+                ok(endpoint.receive(buffer.part(0, 64)));
+                peer.meet(); // a Send that finds no receive is kept on the heap
+                ok(endpoint.write(buffer.part(128, 64), peers));
+                ok(endpoint.read(buffer.part(192, 64), peers));
+                ok(endpoint.send(buffer.part(128, 64)));
+                for (int request = 0; request < 3; ++request) next_success(endpoint.requests);
+                if (round % 2 == 0) {
+                    next_success(endpoint.receives);
+                } else {
+                    while (is_empty(endpoint.receives)) std::this_thread::yield();
+                }
+            }
+            peer.meet();
+        };
+        // The pools grow to the most that is ever in flight, which depends on timing.
+        for (int extra = 0; extra < 8; ++extra) ok(endpoint.read(buffer.part(192, 64), peers));
+        for (int extra = 0; extra < 8; ++extra) next_success(endpoint.requests);
+        rally(100);
+        const long before = heap.requests();
+        CHECK(before > 0);
+        rally(by_form(500, 100'000));
+        CHECK_EQ(heap.requests(), before);
+    });
+}
+
+// This program's allocator aborts if it is asked to free what is not its own.
+CASE(allocation, a_replaced_allocator_gets_back_only_its_own) {
+    run_pair([](const Peer& peer) {
+        Adapter adapter;
+        stream(peer, adapter, adapter.establish(peer), 200);
+    });
+}
+
+CASE(shortage, a_listener_with_no_descriptors_does_not_spin) {
+    Adapter adapter;
+    Loop loop(adapter);
+    const Endpoint near = adapter.make_endpoint();
+    const Endpoint far = adapter.make_endpoint();
+    const Target target = adapter.listen();
+    descriptors.run_out_after(1, true); // the one is for connecting
+    const auto start = Clock::now();
+    ok(near.connect(target));
+    await([] { return descriptors.refusals() > 0; });
+    loop.expect_working();
+    std::this_thread::sleep_for(200ms);
+    descriptors.restore();
+    const auto milliseconds = (Clock::now() - start) / 1ms;
+    note("{} calls of accept in {} ms", descriptors.refusals(), milliseconds);
+    CHECK(descriptors.refusals() <= milliseconds / 5); // a busy machine only lowers the count
+
+    adapter.accept(far);
+    for (const Endpoint& end : {near, far}) end.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+    near.expect_path();
+}
+
+CASE(pages, no_memory_for_a_segment_means_tcp) {
+    for (const bool active_lacks : {true, false}) {
+        const Log log;
+        run_pair([&](const Peer& peer) {
+            if (peer.active == active_lacks) shared_pages.run_out_after(0, true);
+            Adapter adapter;
+            stream(peer, adapter, adapter.establish(peer, "tcp"), 50);
+            CHECK_EQ(count_shared_segments(), 0);
+            shared_pages.restore();
+        });
+        log.expect_reason_for_tcp("no memory");
+    }
+}
+
+CASE(pages, long_messages_get_through_when_a_segment_cannot_grow) {
+    run_pair([](const Peer& peer) {
+        Adapter adapter;
+        const Endpoint endpoint = adapter.establish(peer);
+        shared_pages.run_out_after(0, true);
+        stream(peer, adapter, endpoint, 100);
+        CHECK(!peer.active || shared_pages.refusals() > 0);
+    });
+}
+
+} // namespace
+} // namespace dapple::reliability

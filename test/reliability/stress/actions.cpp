@@ -1,0 +1,390 @@
+// What a thread of the stress test may do next, and how often.
+#include <dat2/dat_ib_extensions.h>
+#include <dat2/dat_iw_extensions.h>
+
+#include "test/reliability/stress/worker.hpp"
+
+namespace dapple::reliability {
+namespace {
+
+using Entry = Ledger::Entry;
+using Kind = Ledger::Kind;
+
+char wild_mark; // the private data of a wild connection
+
+template <auto Call, Type Of>
+DAT_RETURN call(Worker& w) {
+    return Call(w.pick(Of));
+}
+
+template <class Mask, class Parameters>
+DAT_RETURN query_with(DAT_RETURN (*function)(DAT_HANDLE, Mask, Parameters*), DAT_HANDLE handle) {
+    Parameters parameters;
+    return function(handle, Mask(1), &parameters);
+}
+
+template <auto Call, Type Of>
+DAT_RETURN query(Worker& w) {
+    return query_with(Call, w.pick(Of));
+}
+
+template <auto Call, Type Of>
+DAT_RETURN set_count(Worker& w) {
+    return Call(w.pick(Of), static_cast<DAT_COUNT>(w.random.magnitude(7)));
+}
+
+template <Kind Of, auto Post>
+DAT_RETURN post(Worker& w) {
+    return w.post(Of, Post);
+}
+
+DAT_EP_HANDLE busy_ep(Worker& w) {
+    return w.pick(w.random.one_in(16) ? Type::ep : Type::connected_ep);
+}
+
+DAT_TIMEOUT some_timeout(Worker& w) {
+    return w.random.one_in(2) ? DAT_TIMEOUT_INFINITE : w.random.magnitude(16);
+}
+
+DAT_OS_WAIT_PROXY_AGENT agent() {
+    return {nullptr, [](DAT_PVOID, DAT_EVD_HANDLE evd) { query_with(dat_evd_query, evd); }};
+}
+
+/// A buffer in three segments, any of which may be empty.
+struct Scattered {
+    Scattered(Worker& w, const Buffer& buffer) {
+        const std::size_t second = w.random.below(buffer.size() + 1);
+        const std::size_t first = w.random.below(second + 1);
+        segments = {buffer.part(0, first).local(), buffer.part(first, second - first).local(),
+                    buffer.part(second, buffer.size() - second).local()};
+    }
+    operator DAT_LMR_TRIPLET*() { return segments.data(); }
+
+    static constexpr DAT_COUNT count = 3;
+    std::array<DAT_LMR_TRIPLET, count> segments;
+};
+
+// Posting.
+
+DAT_RETURN receive(Worker& w, const Entry& e) {
+    return dat_ep_post_recv(busy_ep(w), Scattered::count, Scattered(w, e.sink), cookie_of(e.number),
+                            no_flags);
+}
+
+DAT_RETURN shared_receive(Worker& w, const Entry& e) {
+    return dat_srq_post_recv(w.pick(Type::srq), Scattered::count, Scattered(w, e.sink),
+                             cookie_of(e.number));
+}
+
+DAT_RETURN send(Worker& w, const Entry& e) {
+    return dat_ep_post_send(busy_ep(w), Scattered::count, Scattered(w, e.source),
+                            cookie_of(e.number), e.flags);
+}
+
+DAT_RETURN send_with_invalidate(Worker& w, const Entry& e) {
+    return dat_ep_post_send_with_invalidate(busy_ep(w), Scattered::count, Scattered(w, e.source),
+                                            cookie_of(e.number), e.flags, DAT_TRUE,
+                                            w.round.remote_keys.pick(w.random));
+}
+
+DAT_RETURN write(Worker& w, const Entry& e) {
+    const DAT_RMR_TRIPLET sink = e.sink.remote();
+    return dat_ep_post_rdma_write(busy_ep(w), Scattered::count, Scattered(w, e.source),
+                                  cookie_of(e.number), &sink, e.flags);
+}
+
+DAT_RETURN write_with_immediate(Worker& w, const Entry& e) {
+    const DAT_RMR_TRIPLET sink = e.sink.remote();
+    return dat_ib_post_rdma_write_immed(busy_ep(w), Scattered::count, Scattered(w, e.source),
+                                        cookie_of(e.number), &sink, e.number, e.flags);
+}
+
+DAT_RETURN read(Worker& w, const Entry& e) {
+    const DAT_RMR_TRIPLET source = e.source.remote();
+    return dat_ep_post_rdma_read(busy_ep(w), Scattered::count, Scattered(w, e.sink),
+                                 cookie_of(e.number), &source, e.flags);
+}
+
+DAT_RETURN read_to_rmr(Worker& w, const Entry& e) {
+    const DAT_RMR_TRIPLET source = e.source.remote();
+    const DAT_RMR_TRIPLET sink = e.sink.remote();
+    return dat_ep_post_rdma_read_to_rmr(busy_ep(w), &sink, cookie_of(e.number), &source, e.flags);
+}
+
+DAT_RETURN fetch_and_add(Worker& w, const Entry& e) {
+    const DAT_LMR_TRIPLET result = e.sink.local();
+    const DAT_RMR_TRIPLET counter = w.round.ledger.counter().remote();
+    return dat_ib_post_fetch_and_add(busy_ep(w), 1, &result, cookie_of(e.number), &counter,
+                                     e.flags);
+}
+
+DAT_RETURN bind(Worker& w, const Entry& e) {
+    const DAT_LMR_TRIPLET all = w.round.memory.local();
+    DAT_RMR_CONTEXT key = 0;
+    const DAT_RETURN result =
+        dat_rmr_bind(w.pick(Type::rmr), w.round.memory.lmr, &all, DAT_MEM_PRIV_ALL_FLAG,
+                     DAT_VA_TYPE_VA, busy_ep(w), cookie_of(e.number), e.flags, &key);
+    if (key != 0) w.round.remote_keys.add(key);
+    return result;
+}
+
+// Events.
+
+DAT_RETURN dequeue(Worker& w) {
+    DAT_EVD_HANDLE evd = w.random.one_in(8) ? w.pick(Type::evd) : w.lasting_evd();
+    DAT_EVENT event;
+    const DAT_RETURN result = w.take(dat_evd_dequeue(evd, &event), event);
+    for (int more = 0; more < 4 && result == DAT_SUCCESS; ++more) {
+        w.take(dat_evd_dequeue(evd, &event), event);
+    }
+    return result;
+}
+
+DAT_RETURN wait(Worker& w) {
+    DAT_EVENT event;
+    DAT_COUNT more = 0;
+    return w.take(dat_evd_wait(w.some_evd(), w.random.magnitude(10) - 1,
+                               static_cast<DAT_COUNT>(w.random.magnitude(2)), &event, &more),
+                  event);
+}
+
+DAT_RETURN wait_on_cno(Worker& w) {
+    DAT_EVD_HANDLE evd = nullptr;
+    return w.random.one_in(2) ? dat_cno_wait(w.pick(Type::cno), w.random.magnitude(10) - 1, &evd)
+                              : dat_cno_trigger(w.pick(Type::cno), &evd);
+}
+
+DAT_RETURN post_software_event(Worker& w) {
+    const DAT_EVENT event{.event_number = DAT_SOFTWARE_EVENT};
+    return dat_evd_post_se(w.some_evd(), &event);
+}
+
+// Connections.
+
+DAT_RETURN connect_in_order(Worker& w) {
+    return Endpoint{w.make_endpoint(Manner::orderly)}.connect(loopback(w.round.qualifier));
+}
+
+DAT_RETURN connect_wildly(Worker& w) {
+    Target target = w.some_target();
+    target.address.sin_port = htons(target.qualifier);
+    DAT_EP_HANDLE ep = w.random.one_in(2) ? w.make_endpoint(Manner::wild) : w.pick(Type::ep);
+    switch (w.random.below(4)) {
+    case 0:
+        return dat_ep_dup_connect(ep, busy_ep(w), some_timeout(w), 1, &wild_mark,
+                                  DAT_QOS_BEST_EFFORT);
+    case 1: return dat_ep_common_connect(ep, target.as_address(), some_timeout(w), 1, &wild_mark);
+    default:
+        return dat_ep_connect(ep, target.as_address(), target.qualifier, some_timeout(w), 1,
+                              &wild_mark, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
+    }
+}
+
+/// Two threads may get each other's sockets, which does no harm.
+DAT_RETURN convert_socket(Worker& w) {
+    const Descriptor caller = dial(w.round.plain_listener.target);
+    const Descriptor callee = w.round.plain_listener.accept();
+    dat_iw_socket_connect(w.make_endpoint(Manner::wild), caller, some_timeout(w), 1, &wild_mark);
+    return w.make(Type::ssp, [&](DAT_HANDLE* ssp) {
+        return dat_iw_ssp_create(w.round.ia, callee, w.make_endpoint(Manner::wild), w.some_evd(),
+                                 nullptr, 0, ssp);
+    });
+}
+
+DAT_RETURN accept(Worker& w) {
+    DAT_EP_HANDLE ep = w.random.one_in(2) ? w.make_endpoint(Manner::wild) : w.pick(Type::ep);
+    return dat_cr_accept(w.pick(Type::cr), ep, 1, &wild_mark);
+}
+
+DAT_RETURN disconnect(Worker& w) {
+    return dat_ep_disconnect(w.pick(w.random.one_in(2) ? Type::ep : Type::connected_ep),
+                             w.random.one_in(2) ? DAT_CLOSE_ABRUPT_FLAG : DAT_CLOSE_GRACEFUL_FLAG);
+}
+
+DAT_RETURN modify_endpoint(Worker& w) {
+    const DAT_EP_PARAM changes{.pz_handle = w.some_pz(),
+                               .recv_evd_handle = w.lasting_evd(),
+                               .request_evd_handle = w.lasting_evd(),
+                               .connect_evd_handle = w.some_evd()};
+    return dat_ep_modify(w.pick(Type::ep),
+                         DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE |
+                             DAT_EP_FIELD_REQUEST_EVD_HANDLE | DAT_EP_FIELD_CONNECT_EVD_HANDLE,
+                         &changes);
+}
+
+DAT_RETURN inspect_endpoint(Worker& w) {
+    DAT_EP_STATE state{};
+    DAT_COUNT held = 0;
+    return w.random.one_in(2) ? dat_ep_get_status(busy_ep(w), &state, nullptr, nullptr)
+                              : dat_ep_recv_query(busy_ep(w), &held, nullptr);
+}
+
+DAT_RETURN inspect_any(Worker& w) {
+    DAT_HANDLE_TYPE type{};
+    dat_set_consumer_context(w.pick_any(), {});
+    return dat_get_handle_type(w.pick_any(), &type);
+}
+
+// Making objects. Each takes a place for the handle.
+
+template <Type Of, auto Create>
+DAT_RETURN make(Worker& w) {
+    return w.make(Of, [&](DAT_HANDLE* handle) { return Create(w, handle); });
+}
+
+DAT_RETURN create_pz(Worker& w, DAT_HANDLE* pz) {
+    return dat_pz_create(w.round.ia, pz);
+}
+
+DAT_RETURN create_lmr(Worker& w, DAT_HANDLE* lmr) {
+    Buffer again{w.round.memory.bytes};
+    const DAT_RETURN result = again.enrol(w.round.ia, w.some_pz());
+    w.round.local_keys.add(again.local_key);
+    w.round.remote_keys.add(again.remote_key);
+    *lmr = again.lmr;
+    return result;
+}
+
+DAT_RETURN create_rmr(Worker& w, DAT_HANDLE* rmr) {
+    return (w.random.one_in(2) ? dat_rmr_create : dat_rmr_create_for_ep)(w.some_pz(), rmr);
+}
+
+DAT_RETURN create_evd(Worker& w, DAT_HANDLE* evd) {
+    return dat_evd_create(w.round.ia, static_cast<DAT_COUNT>(w.random.magnitude(5)),
+                          w.random.one_in(2) ? w.pick(Type::cno) : nullptr, every_event, evd);
+}
+
+DAT_RETURN create_cno(Worker& w, DAT_HANDLE* cno) {
+    DAT_FD descriptor = -1;
+    return w.random.one_in(2) ? dat_cno_create(w.round.ia, agent(), cno)
+                              : dat_cno_fd_create(w.round.ia, &descriptor, cno);
+}
+
+DAT_RETURN create_srq(Worker& w, DAT_HANDLE* srq) {
+    DAT_SRQ_ATTR attributes{.max_recv_dtos = 32, .max_recv_iov = Scattered::count};
+    return dat_srq_create(w.round.ia, w.some_pz(), &attributes, srq);
+}
+
+DAT_RETURN create_psp(Worker& w, DAT_HANDLE* psp) {
+    const auto flags = w.random.one_in(2) ? DAT_PSP_CONSUMER_FLAG : DAT_PSP_PROVIDER_FLAG;
+    DAT_CONN_QUAL qualifier = w.some_target().qualifier;
+    if (w.random.one_in(4)) return dat_psp_create(w.round.ia, qualifier, w.some_evd(), flags, psp);
+    const DAT_RETURN result = dat_psp_create_any(w.round.ia, &qualifier, w.some_evd(), flags, psp);
+    w.round.qualifiers.add(qualifier);
+    return result;
+}
+
+DAT_RETURN create_rsp(Worker& w, DAT_HANDLE* rsp) {
+    return dat_rsp_create(w.round.ia, w.some_target().qualifier, w.make_endpoint(Manner::wild),
+                          w.some_evd(), rsp);
+}
+
+DAT_RETURN create_csp(Worker& w, DAT_HANDLE* csp) {
+    DAT_COMM comm{AF_INET, SOCK_STREAM, IPPROTO_TCP};
+    return dat_csp_create(w.round.ia, &comm, loopback(0).as_address(), w.some_evd(), csp);
+}
+
+constexpr Action table[] = {
+    {"ep_post_recv", 200, post<Kind::receive, receive>},
+    {"srq_post_recv", 30, post<Kind::shared_receive, shared_receive>},
+    {"ep_post_send", 100, post<Kind::send, send>},
+    {"ep_post_send_with_invalidate", 1, post<Kind::send, send_with_invalidate>},
+    {"ep_post_rdma_write", 80, post<Kind::write, write>},
+    {"ib_post_rdma_write_immed", 30, post<Kind::write, write_with_immediate>},
+    {"ep_post_rdma_read", 80, post<Kind::read, read>},
+    {"ep_post_rdma_read_to_rmr", 10, post<Kind::read, read_to_rmr>},
+    {"ib_post_fetch_and_add", 10, post<Kind::atomic, fetch_and_add>},
+    {"rmr_bind", 10, post<Kind::bind, bind>},
+
+    {"evd_dequeue", 300, dequeue},
+    {"evd_wait", 40, wait},
+    {"cno_wait", 10, wait_on_cno},
+    {"evd_post_se", 10, post_software_event},
+    {"evd_resize", 1, set_count<dat_evd_resize, Type::evd>},
+    {"evd_enable", 2, call<dat_evd_enable, Type::evd>},
+    {"evd_disable", 1, call<dat_evd_disable, Type::evd>},
+    {"evd_set_unwaitable", 1, call<dat_evd_set_unwaitable, Type::evd>},
+    {"evd_clear_unwaitable", 2, call<dat_evd_clear_unwaitable, Type::evd>},
+    {"evd_modify_cno", 2,
+     [](Worker& w) { return dat_evd_modify_cno(w.pick(Type::evd), w.pick(Type::cno)); }},
+    {"cno_modify_agent", 4,
+     [](Worker& w) { return dat_cno_modify_agent(w.pick(Type::cno), agent()); }},
+
+    {"ep_connect, orderly", 6, connect_in_order},
+    {"ep_connect, wild", 8, connect_wildly},
+    {"iw_ssp_create", 2, convert_socket},
+    {"cr_accept", 6, accept},
+    {"cr_reject", 2, [](Worker& w) { return dat_cr_reject(w.pick(Type::cr), 1, &wild_mark); }},
+    {"cr_handoff", 3,
+     [](Worker& w) { return dat_cr_handoff(w.pick(Type::cr), w.some_target().qualifier); }},
+    {"ep_disconnect", 4, disconnect},
+    {"ep_reset", 4, [](Worker& w) { return dat_ep_reset(busy_ep(w)); }},
+    {"ep_modify", 4, modify_endpoint},
+    {"ep_set_watermark", 1,
+     [](Worker& w) {
+         return dat_ep_set_watermark(busy_ep(w), 2, static_cast<DAT_COUNT>(w.random.below(64)));
+     }},
+    {"srq_resize", 1, set_count<dat_srq_resize, Type::srq>},
+    {"srq_set_lw", 1, set_count<dat_srq_set_lw, Type::srq>},
+
+    {"pz_create", 1, make<Type::pz, create_pz>},
+    {"lmr_create", 6, make<Type::lmr, create_lmr>},
+    {"rmr_create", 2, make<Type::rmr, create_rmr>},
+    {"evd_create", 3, make<Type::evd, create_evd>},
+    {"cno_create", 2, make<Type::cno, create_cno>},
+    {"srq_create", 2, make<Type::srq, create_srq>},
+    {"psp_create", 3, make<Type::psp, create_psp>},
+    {"rsp_create", 3, make<Type::rsp, create_rsp>},
+    {"csp_create", 1, make<Type::csp, create_csp>},
+
+    {"pz_free", 1, call<dat_pz_free, Type::pz>},
+    {"lmr_free", 4, call<dat_lmr_free, Type::lmr>},
+    {"rmr_free", 1, call<dat_rmr_free, Type::rmr>},
+    {"evd_free", 2, call<dat_evd_free, Type::evd>},
+    {"cno_free", 1, call<dat_cno_free, Type::cno>},
+    {"srq_free", 1, call<dat_srq_free, Type::srq>},
+    {"psp_free", 3, call<dat_psp_free, Type::psp>},
+    {"rsp_free", 1, call<dat_rsp_free, Type::rsp>},
+    {"csp_free", 1, call<dat_csp_free, Type::csp>},
+    {"iw_ssp_free", 1, call<dat_iw_ssp_free, Type::ssp>},
+    {"ep_free", 3, call<dat_ep_free, Type::ep>},
+    {"ep_free, connected", 2, call<dat_ep_free, Type::connected_ep>},
+
+    {"pz_query", 1, query<dat_pz_query, Type::pz>},
+    {"lmr_query", 1, query<dat_lmr_query, Type::lmr>},
+    {"rmr_query", 1, query<dat_rmr_query, Type::rmr>},
+    {"evd_query", 1, query<dat_evd_query, Type::evd>},
+    {"cno_query", 1, query<dat_cno_query, Type::cno>},
+    {"srq_query", 1, query<dat_srq_query, Type::srq>},
+    {"psp_query", 1, query<dat_psp_query, Type::psp>},
+    {"rsp_query", 1, query<dat_rsp_query, Type::rsp>},
+    {"csp_query", 1, query<dat_csp_query, Type::csp>},
+    {"iw_ssp_query", 1, query<dat_iw_ssp_query, Type::ssp>},
+    {"cr_query", 1, query<dat_cr_query, Type::cr>},
+    {"ep_query", 2, query<dat_ep_query, Type::ep>},
+    {"ep_get_status", 4, inspect_endpoint},
+    {"get_handle_type", 2, inspect_any},
+    {"ia_query", 1,
+     [](Worker& w) {
+         DAT_IA_ATTR attributes;
+         return dat_ia_query(w.round.ia, nullptr, DAT_IA_FIELD_ALL, &attributes, 0, nullptr);
+     }},
+    {"lmr_sync_rdma_read", 1,
+     [](Worker& w) {
+         return dat_lmr_sync_rdma_read(w.round.ia, Scattered(w, w.round.memory), Scattered::count);
+     }},
+    {"ia_open", 1,
+     [](Worker& w) {
+         w.round.objects_made += 4;
+         const Adapter another;
+         return DAT_RETURN{DAT_SUCCESS};
+     }},
+};
+
+} // namespace
+
+std::span<const Action> actions() {
+    return table;
+}
+
+} // namespace dapple::reliability
