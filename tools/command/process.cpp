@@ -76,6 +76,8 @@ Outcome run_apart(const std::function<std::string()>& job) {
         outcome.result = WTERMSIG(status) == SIGALRM
                              ? fmt::format("no answer in {} seconds", patience_seconds)
                              : fmt::format("crashed: {}", strsignal(WTERMSIG(status)));
+    } else if (status != 0 && outcome.result.empty()) {
+        outcome.result = fmt::format("exited with status {}", WEXITSTATUS(status));
     }
     return outcome;
 }
