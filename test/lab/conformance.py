@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from lab.sides import DEVICES, Lab
 from lab.verdicts import Checks
 from legacy.cases import Run
-from legacy.judge import Side
+from legacy.judge import Side, debian_libraries
 
 SECONDS = 1800
 SHARDS = 6  # more than the guest has processors, because tests spend their time waiting
@@ -28,16 +28,26 @@ def results(lab: Lab, adapter: str) -> list[ElementTree.Element]:
             for test in ElementTree.parse(file).iter("testcase")]
 
 
+def preloads(side: Side) -> str:
+    """Libraries to load once, since loading them in every forked test takes most of its time."""
+    drivers = [*debian_libraries().glob("libibverbs/librxe-*"),
+               *debian_libraries().glob("libibverbs/libsiw-*")]
+    # OFA's provider does work when it loads, so each test must load that for itself.
+    provider = [] if side.ofa_registry else ["libdapple-verbs.so.2"]
+    return ":".join(["librdmacm.so.1", *map(str, drivers), *provider])
+
+
 def measure(lab: Lab, side: Side, options: str = "") -> str | None:
     """Runs the suite, and fails only if that gave no results for this stack."""
     shards = {}
+    loader = f"env LD_PRELOAD={quote(preloads(side))}"
     for index in range(SHARDS):
         file = lab.records / f"{side.adapter}.{index}.xml"
         shard = replace(side, seconds=SECONDS, settings={
             "GTEST_TOTAL_SHARDS": str(SHARDS), "GTEST_SHARD_INDEX": str(index),
             "DAPPLE_LOG": "warn"})
         command = f"dapple-conformance --ia {{ia}} --time-scale 3 --junit {quote(str(file))}"
-        shards[file] = shard.launch(Run(f"{command} {options}", ()), side.address)
+        shards[file] = shard.launch(Run(f"{loader} {command} {options}", ()), side.address)
     failure = None
     for file, process in shards.items():
         outcome = process.finish()
