@@ -2,6 +2,7 @@
 
 add_executable(lab-verbs device.cpp events.cpp move.cpp)
 target_link_libraries(lab-verbs PRIVATE conformance_harness)
+set_target_properties(lab-verbs PROPERTIES UNITY_BUILD ON)
 target_compile_options(lab-verbs PRIVATE -O0 -U_FORTIFY_SOURCE)
 
 set(verbs ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libdapple-verbs.so.2)
