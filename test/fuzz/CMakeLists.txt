@@ -9,6 +9,8 @@ target_link_libraries(fuzz_replay PRIVATE fuzz_targets)
 
 option(DAPPLE_FUZZ "Build the fuzzers, in a clang build with -fsanitize=fuzzer-no-link" OFF)
 if(DAPPLE_FUZZ)
+    # Only the product's branches should guide the search.
+    target_compile_options(wire_rig PUBLIC -fno-sanitize=fuzzer-no-link)
     add_executable(fuzzers fuzzer.cpp)
     target_link_libraries(fuzzers PRIVATE fuzz_targets)
     target_link_options(fuzzers PRIVATE -fsanitize=fuzzer)

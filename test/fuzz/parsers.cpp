@@ -175,7 +175,7 @@ std::vector<Data> ring_seeds() {
     const Data read_all = numbers(RingStep::read, U8{255});
     for (const U16 size : {0, 43, 1024, 1025, 40'000}) {
         Data lap;
-        for (int i = 0; i < 16; ++i) lap = std::move(lap) + numbers(RingStep::write, size);
+        for (int i = 0; i < 16; ++i) lap += numbers(RingStep::write, size);
         seeds.push_back(lap + read_all + lap + read_all);
         for (const U16 place : {0, 8, 196, 214}) { // the positions, a size, a bulk piece
             seeds.push_back(lap + numbers(RingStep::scribble, place) + chunk(hex("4001")) +

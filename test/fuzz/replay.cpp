@@ -31,7 +31,7 @@ std::vector<Data> with_mutations(std::vector<Data> inputs) {
         case 2: input.resize(place + 1); break;
         default:
             const dapple::Bytes other = inputs[random() % inputs.size()];
-            input = std::move(input) + other.subspan(random() % other.size());
+            input += other.subspan(random() % other.size());
         }
         inputs.push_back(std::move(input));
     }

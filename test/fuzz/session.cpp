@@ -6,9 +6,6 @@
 namespace dapple::fuzz {
 namespace {
 
-using ddp::Queue;
-using Kind = Note::Kind;
-
 enum class Step : U8 {
     segment,
     raw_bytes,

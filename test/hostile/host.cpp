@@ -64,8 +64,12 @@ Data noise(std::size_t size, unsigned seed) {
     return data;
 }
 
-Data operator+(Data front, Bytes back) {
+void operator+=(Data& front, Bytes back) {
     front.insert(front.end(), back.begin(), back.end());
+}
+
+Data operator+(Data front, Bytes back) {
+    front += back;
     return front;
 }
 

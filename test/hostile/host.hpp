@@ -34,6 +34,7 @@ void check(DAT_RETURN result, const char* file = __builtin_FILE(), int line = __
 Data hex(std::string_view digits);
 Data text(std::string_view characters);
 Data noise(std::size_t size, unsigned seed = 1);
+void operator+=(Data& front, Bytes back);
 Data operator+(Data front, Bytes back);
 
 os::Address loopback(std::uint16_t port);

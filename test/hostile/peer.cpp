@@ -58,14 +58,14 @@ Message tagged(Opcode opcode, std::uint32_t stag, std::uint64_t offset, Bytes pa
     return message;
 }
 
-Message untagged(Opcode opcode, ddp::Queue queue, std::uint32_t msn, Bytes payload) {
+Message untagged(Opcode opcode, Queue queue, std::uint32_t msn, Bytes payload) {
     Message message{Header::make_untagged(opcode, queue, msn), Data() + payload};
     message.header.set_last(true);
     return message;
 }
 
 Message send_message(std::uint32_t msn, Bytes payload, std::uint32_t offset) {
-    Message message = untagged(Opcode::send, ddp::Queue::send, msn, payload);
+    Message message = untagged(Opcode::send, Queue::send, msn, payload);
     message.header.offset = offset;
     return message;
 }
@@ -77,13 +77,13 @@ Message write_message(std::uint32_t stag, std::uint64_t offset, Bytes payload) {
 Message read_request(std::uint32_t msn, std::uint32_t stag, std::uint64_t offset,
                      std::uint32_t size) {
     const rdmap::ReadRequest request{0x51, 0x1000, size, stag, offset};
-    return untagged(Opcode::read_request, ddp::Queue::request, msn, request.encode().bytes());
+    return untagged(Opcode::read_request, Queue::request, msn, request.encode().bytes());
 }
 
 Message fetch_add(std::uint32_t msn, std::uint32_t stag, std::uint64_t offset,
                   std::uint64_t addend) {
     const rdmap::AtomicRequest request{rdmap::AtomicRequest::fetch_add, msn, stag, offset, addend};
-    return untagged(Opcode::atomic_request, ddp::Queue::request, msn, request.encode().bytes());
+    return untagged(Opcode::atomic_request, Queue::request, msn, request.encode().bytes());
 }
 
 Message note_message(const Note& note, Bytes payload) {
@@ -177,7 +177,7 @@ Message Peer::next() {
     const std::size_t length_field = start % marker_interval == 0 ? start + 4 : start;
     const auto take = [&](std::size_t size) {
         const Bytes bytes = read(size);
-        covered = std::move(covered) + bytes;
+        covered += bytes;
         position_ += size;
         return bytes;
     };
@@ -191,7 +191,7 @@ Message Peer::next() {
             }
             if (bare.size() == size) return;
             const std::size_t run = markers ? marker_interval - position_ % marker_interval : size;
-            bare = std::move(bare) + take(std::min(size - bare.size(), run));
+            bare += take(std::min(size - bare.size(), run));
         }
     };
     take_up_to(fpdu::length_size);
@@ -208,7 +208,7 @@ Message Peer::next() {
 Message Peer::terminate() {
     Message message = next();
     while (message.header.opcode() != Opcode::terminate) message = next();
-    insist(message.header == untagged(Opcode::terminate, ddp::Queue::terminate, 1).header,
+    insist(message.header == untagged(Opcode::terminate, Queue::terminate, 1).header,
            "a Terminate to be message 1 of queue 2");
     insist(ends(), "the stream to end with the Terminate");
     return message;
@@ -248,13 +248,13 @@ os::Socket RingPeer::pass(Bytes offer, const os::Descriptor& segment) {
 }
 
 Data RingPeer::propose(Peer& peer, const Host& host, const Endpoint& endpoint) {
-    const Note hello{Note::Kind::hello, 1};
+    const Note hello{Kind::hello, 1};
     peer.call(host, endpoint, with_read_rtr);
     peer.send(marked_rtr(hello));
     insist(peer.next().header == note_message(hello).header, "a hello that chooses the move");
     insist(peer.next().header.opcode() == Opcode::read_response, "the answer to the RTR");
     Message offer = peer.next();
-    insist(offer.header == note_message({Note::Kind::offer}).header, "an offer");
+    insist(offer.header == note_message({Kind::offer}).header, "an offer");
     return std::move(offer.payload);
 }
 

@@ -14,7 +14,9 @@ namespace dapple::rig {
 
 using ddp::Header;
 using ddp::Opcode;
+using ddp::Queue;
 using rdmap::Fault;
+using Kind = Note::Kind;
 
 /// A DDP segment.
 struct Message {

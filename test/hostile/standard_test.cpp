@@ -6,8 +6,6 @@
 namespace dapple::rig {
 namespace {
 
-using Kind = Note::Kind;
-
 /// It asks for no CRC, so that each peer decides.
 struct Standard : testing::Test {
     /// The next message, without the empty Writes that an initiator sends to a silent peer.
@@ -224,7 +222,7 @@ TEST_F(Standard, markers_are_sent_on_demand_in_either_role) {
             Data received;
             for (bool last = false; !last;) {
                 const Message segment = next_of_substance(peer);
-                received = std::move(received) + segment.payload;
+                received += segment.payload;
                 last = segment.header.last();
             }
             ASSERT_EQ(received, memory.first(size));
@@ -309,7 +307,7 @@ TEST_F(Standard, a_reset_is_a_failure) {
 TEST_F(Standard, a_terminate_fails_the_read_that_it_is_about) {
     Peer peer = Peer::established(host, ep);
     ep.post_read(memory.part(0, 4), 7);
-    peer.send(untagged(Opcode::terminate, ddp::Queue::terminate, 1, hex("0100 0000")));
+    peer.send(untagged(Opcode::terminate, Queue::terminate, 1, hex("0100 0000")));
     EXPECT_EQ(ep.next_request().status, DAT_DTO_ERR_REMOTE_ACCESS);
     EXPECT_EQ(ep.next_change(), broken);
 }

@@ -9,7 +9,6 @@
 namespace dapple::rig {
 namespace {
 
-using ddp::Queue;
 using fpdu::Front;
 using mpa::FrameType;
 using rdmap::AtomicRequest;
@@ -270,7 +269,7 @@ TEST(Atomics, compare_swap_compares_and_swaps_only_masked_bits) {
 }
 
 TEST(Notes, are_told_from_other_writes) {
-    const Note note{Note::Kind::ready, 0xABCDEF};
+    const Note note{Kind::ready, 0xABCDEF};
     EXPECT_EQ(note.offset(), 0xDA991E'01'03'ABCDEF);
     EXPECT_EQ(Note::from(note.as_write()).value().offset(), note.offset());
     EXPECT_FALSE(Note::from(Note::stag + 1, note.offset()));

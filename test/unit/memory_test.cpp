@@ -233,7 +233,7 @@ TEST_F(Ring, carries_messages_of_every_size_between_two_threads) {
                 ASSERT_TRUE(eventually([&] { return reader.has_record(); }));
                 const auto [header, payload] = reader.front().value();
                 ASSERT_EQ(header.offset, received.size());
-                received = std::move(received) + payload;
+                received += payload;
                 last = header.last();
             }
             ASSERT_TRUE(std::ranges::equal(received, expected));
@@ -248,7 +248,7 @@ TEST_F(Ring, a_full_one_still_takes_the_longest_terminate) {
     while (write()) ++count;
     EXPECT_EQ(count, shm::ring_lines - 2);
     const Data body = noise(52);
-    PlainOutbound last(Header::make_untagged(Opcode::terminate, ddp::Queue::terminate, 1), body);
+    PlainOutbound last(Header::make_untagged(Opcode::terminate, Queue::terminate, 1), body);
     writer.write_last(last);
     for (; count > 0; --count) skip();
     EXPECT_EQ(Data() + reader.front().value().payload, body);
