@@ -28,6 +28,22 @@ template <class... Args>
     return result;
 }
 
+/// Since Linux 6.12 a thread with a shorter time slice preempts the running one when it wakes,
+/// where it might otherwise wait out a spinning thread's whole slice. Its share stays the same.
+void ask_for_short_slices() {
+    struct { // sched_setattr(2); glibc has no declaration
+        std::uint32_t size, policy;
+        std::uint64_t flags;
+        std::int32_t nice;
+        std::uint32_t priority;
+        std::uint64_t runtime, deadline, period;
+    } attributes{};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+    if (attributes.policy != SCHED_OTHER) return;
+    attributes.runtime = 100us / 1ns;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 void relax() {
 #if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
@@ -80,6 +96,7 @@ std::thread start_thread(const char* name, std::function<void()> body) {
     try {
         return std::thread([name, body = std::move(body)] {
             pthread_setname_np(pthread_self(), name);
+            ask_for_short_slices();
             body();
         });
     } catch (const std::system_error& error) {
