@@ -3,7 +3,6 @@
 #include "providers/socket/shm/shm_mover.hpp"
 #include "providers/socket/tcp/initiator.hpp"
 #include "providers/socket/tcp/responder.hpp"
-#include "udapl/objects/memory.hpp"
 #include "udapl/os/shared_memory.hpp"
 
 namespace dapple {

@@ -129,7 +129,7 @@ private:
                                  DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd);
     void configure(const Configuration& configuration) noexcept;
     void count_quiet_streams(int change) noexcept;
-    [[noreturn]] void fail_for_state() const;
+    [[noreturn, gnu::cold, gnu::noinline]] void fail_for_state() const;
 
     void connect_to(const os::Address& address, DAT_TIMEOUT timeout, Bytes private_data);
     void begin_attempt(std::unique_ptr<Attempt> attempt, Held<Channel> channel,
@@ -139,7 +139,8 @@ private:
     void retry() noexcept;
     void time_out() noexcept;
     DAT_EVENT_NUMBER event_for(Ending ending) const;
-    void finish(DAT_EVENT_NUMBER event, Bytes private_data = {}) noexcept;
+    [[gnu::cold, gnu::noinline]] void finish(DAT_EVENT_NUMBER event,
+                                             Bytes private_data = {}) noexcept;
     void announce(DAT_EVENT_NUMBER event, Bytes private_data) noexcept;
 
     ChannelShape shape() const override;
@@ -162,7 +163,7 @@ private:
     }
 
     void deliver(Work& work, const Use<Evd>& evd, bool notify) noexcept;
-    void flush() noexcept;
+    [[gnu::noinline]] void flush() noexcept;
     bool check_watermarks() noexcept;
 
     DAT_EP_STATE state_ = DAT_EP_STATE_UNCONNECTED;

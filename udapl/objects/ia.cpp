@@ -99,9 +99,9 @@ void Ia::close(DAT_CLOSE_FLAGS flags) {
     require_argument(flags == DAT_CLOSE_ABRUPT_FLAG || flags == DAT_CLOSE_GRACEFUL_FLAG, 2);
     require(flags == DAT_CLOSE_ABRUPT_FLAG || !has_consumer_objects(), DAT_INVALID_STATE,
             DAT_INVALID_STATE_IA_IN_USE);
-    // A proxy agent may run on the helper thread, which cannot wait for its own end.
+    // A proxy agent may run inside the engine, which cannot wait for its own end.
     const bool last = &adapter().ias.front() == &adapter().ias.back();
-    require(!last || !adapter().engine.on_helper_thread(), DAT_INVALID_STATE,
+    require(!last || !adapter().engine.runs_on_this_thread(), DAT_INVALID_STATE,
             DAT_INVALID_STATE_IA_IN_USE);
     Entry& entry = adapter().entry;
     delete this;

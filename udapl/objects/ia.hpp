@@ -24,7 +24,8 @@ public:
     void close(DAT_CLOSE_FLAGS flags);
 
     /// Puts an event on the asynchronous EVD, if there is one and memory allows.
-    void report(DAT_EVENT_NUMBER number, const Object& subject, DAT_COUNT reason) noexcept;
+    [[gnu::noinline]] void report(DAT_EVENT_NUMBER number, const Object& subject,
+                                  DAT_COUNT reason) noexcept;
 
     List<Object, Object>& objects(DAT_HANDLE_TYPE of_type) { return objects_[of_type]; }
     void adopt(Object& object) noexcept;

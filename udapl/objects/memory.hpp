@@ -3,14 +3,7 @@
 
 #include "udapl/adapter.hpp"
 
-#include <dat2/dat_ib_extensions.h>
-
 namespace dapple {
-
-constexpr auto remote_atomic_right = DAT_MEM_PRIV_FLAGS(DAT_IB_MEM_PRIV_REMOTE_ATOMIC);
-constexpr unsigned remote_changes = DAT_MEM_PRIV_REMOTE_WRITE_FLAG | remote_atomic_right;
-constexpr unsigned remote_rights = DAT_MEM_PRIV_REMOTE_READ_FLAG | remote_changes;
-constexpr unsigned every_right = DAT_MEM_PRIV_ALL_FLAG | remote_rights;
 
 /// Protection zone.
 class Pz final : public Object {

@@ -28,8 +28,8 @@ private:
     int system_error_;
 };
 
-[[noreturn, gnu::cold]] void fail(DAT_RETURN_TYPE type,
-                                  DAT_RETURN_SUBTYPE subtype = DAT_NO_SUBTYPE);
+[[noreturn, gnu::cold, gnu::noinline]] void fail(DAT_RETURN_TYPE type,
+                                                 DAT_RETURN_SUBTYPE subtype = DAT_NO_SUBTYPE);
 
 inline void require(bool condition, DAT_RETURN_TYPE type,
                     DAT_RETURN_SUBTYPE subtype = DAT_NO_SUBTYPE) {

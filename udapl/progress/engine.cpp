@@ -41,7 +41,7 @@ private:
     Waiter& waiter_;
 };
 
-bool Engine::on_helper_thread() const {
+bool Engine::runs_on_this_thread() const {
     const std::thread::id self = std::this_thread::get_id();
     return helper_.get_id() == self ||
            std::any_of(waiters_.begin(), waiters_.end(),

@@ -42,7 +42,7 @@ public:
     /// Ends the helper thread, and sees out the waiters that have been finished. It unlocks.
     void stop() noexcept;
     /// Whether this thread is the helper or a waiter, as it may be in a proxy agent.
-    bool on_helper_thread() const;
+    bool runs_on_this_thread() const;
 
     /// A caller looked for an event and found none: advances the whole adapter.
     void poll() noexcept;

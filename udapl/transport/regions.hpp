@@ -4,6 +4,7 @@
 #include "udapl/os/bytes.hpp"
 #include "udapl/transport/work.hpp"
 
+#include <dat2/dat_ib_extensions.h>
 #include <array>
 #include <unordered_map>
 
@@ -12,6 +13,11 @@ namespace dapple {
 class Lmr;
 class Pz;
 class Rmr;
+
+constexpr auto remote_atomic_right = DAT_MEM_PRIV_FLAGS(DAT_IB_MEM_PRIV_REMOTE_ATOMIC);
+constexpr unsigned remote_changes = DAT_MEM_PRIV_REMOTE_WRITE_FLAG | remote_atomic_right;
+constexpr unsigned remote_rights = DAT_MEM_PRIV_REMOTE_READ_FLAG | remote_changes;
+constexpr unsigned every_right = DAT_MEM_PRIV_ALL_FLAG | remote_rights;
 
 /// What a context opens: an LMR, or the part of one that an RMR is bound to.
 struct Region {
@@ -59,7 +65,7 @@ private:
 
     // Devices count in the upper 24 bits of a key.
     static std::size_t slot(std::uint32_t key) { return (key >> 8) % slots; }
-    const Region* look_up(std::uint32_t key) const;
+    [[gnu::noinline]] const Region* look_up(std::uint32_t key) const;
 
     mutable std::array<Recent, slots> recent_{};
     std::unordered_map<std::uint32_t, const Region*> regions_;

@@ -1,7 +1,5 @@
 #include "providers/socket/iwarp/sender.hpp"
 
-#include "udapl/objects/memory.hpp"
-
 namespace dapple {
 namespace {
 
