@@ -20,3 +20,4 @@ dapple_test(tools.ForeignPrograms ISOLATED LABEL release ENVIRONMENT ${tree}
             COMMAND ${script} ForeignPrograms)
 dapple_test(tools.docs ISOLATED LABEL release ENVIRONMENT ${tree}
             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/docs_test.py examples)
+dapple_test(tools.links LABEL release COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/docs_test.py links)
