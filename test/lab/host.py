@@ -8,8 +8,8 @@ from pathlib import Path
 
 from lab.sides import Host
 
-# siw fails a Send that has arrived whole if the peer's FIN comes back before siw's own send call has
-# returned. The host outruns an emulated guest by that much, so each of its FINs is held for a time.
+# siw fails a Send that has arrived whole if the peer's FIN comes back before siw's own send call
+# has returned. The host outruns an emulated guest by that much, so its FINs are held for a time.
 SLOW_CLOSE = """
 table ip lab {
     set closing { type inet_service . inet_service; flags dynamic, timeout; timeout 5s; }

@@ -28,7 +28,8 @@ class Judge(unittest.TestCase):
         def only_write(run):
             return replace(run, command=f"{run.command} -w")
 
-        case = replace(DTEST, server=only_write(DTEST.server), clients=(only_write(*DTEST.clients),))
+        case = replace(DTEST, server=only_write(DTEST.server),
+                       clients=(only_write(*DTEST.clients),))
         self.assertIn("it printed /RDMA read buffer", check(case, TCP, TCP))
 
     def test_sees_a_failed_assertion_that_is_called_a_pass(self):
