@@ -134,13 +134,15 @@ void Engine::spin(Waiter& waiter, Time deadline) {
     Time now = Clock::now();
     deadline = std::min(deadline, now + longest_spin);
     Time end = std::min(deadline, now + spin_time);
+    bool spun = false;
     do {
         if (caller_pass(now, Scan::when_due)) end = std::min(deadline, now + spin_time);
         if (!waiter.finished_ && lock_.give_way()) const Unlocked pause(lock_);
         if (waiter.finished_) {
-            spin_back_off_ = 0;
+            if (spun) spin_back_off_ /= 2; // what the first pass finds was there anyway
             return;
         }
+        spun = true;
     } while ((now = Clock::now()) < end);
     spins_to_skip_ = spin_back_off_;
     spin_back_off_ = std::min(2 * spin_back_off_ + 1, max_spin_back_off);

@@ -62,7 +62,7 @@ void TcpLink::on_ready(std::uint32_t events) noexcept {
 }
 
 bool TcpLink::poll() noexcept {
-    return read_input();
+    return !std::exchange(read_in_this_pass_, false) && read_input();
 }
 
 void TcpLink::note_busy() noexcept {
@@ -71,7 +71,9 @@ void TcpLink::note_busy() noexcept {
         services_.busy_link = this;
         times_ready_ = 0;
     }
-    if (++times_ready_ >= times_ready_to_be_busy) services_.engine.activate(*this);
+    if (++times_ready_ < times_ready_to_be_busy) return;
+    read_in_this_pass_ = true;
+    services_.engine.activate(*this);
 }
 
 void TcpLink::check_liveness() noexcept {

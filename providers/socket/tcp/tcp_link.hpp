@@ -93,6 +93,7 @@ private:
     bool paused_ = false;
     bool peer_closed_ = false;
     bool input_ended_ = false;
+    bool read_in_this_pass_ = false;
     unsigned times_ready_ = 0; // in a row, among all the transport's links
 
     Liveness liveness_;
