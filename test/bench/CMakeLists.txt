@@ -8,6 +8,4 @@ target_link_libraries(bench-idle PRIVATE dapple_perf)
 
 add_custom_target(bench-programs DEPENDS dapple bench-bare-tcp bench-idle)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/instructions/CMakeLists.txt)
-    add_subdirectory(instructions)
-endif()
+add_subdirectory(instructions)

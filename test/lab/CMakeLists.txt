@@ -14,6 +14,6 @@ target_link_libraries(lab-peer-plugin PRIVATE lab-peer-code)
 add_executable(lab-peer-local local_scope.c)
 target_link_libraries(lab-peer-local PRIVATE ${CMAKE_DL_LIBS})
 
-if(TARGET dapple-verbs AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/verbs/CMakeLists.txt)
+if(TARGET dapple-verbs)
     add_subdirectory(verbs)
 endif()

@@ -1,7 +1,4 @@
 # Faults, shortage and load, through the public API. The script `long` runs the long forms.
-if(NOT TARGET dapple-socket)
-    return()
-endif()
 
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 6)
