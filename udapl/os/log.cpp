@@ -24,7 +24,7 @@ void set_level(Level level) noexcept {
     threshold.store(level, std::memory_order_relaxed);
 }
 
-void write(Level level, fmt::string_view format, fmt::format_args arguments) noexcept {
+void write(Level level, fmt::string_view format, fmt::format_args arguments) noexcept try {
     if (level > threshold.load(std::memory_order_relaxed)) return;
     const int saved_errno = errno;
     std::array<char, 1024> line;
@@ -35,6 +35,8 @@ void write(Level level, fmt::string_view format, fmt::format_args arguments) noe
     *end++ = '\n';
     [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), end - line.data());
     errno = saved_errno;
+} catch (...) {
+    // Formats are checked when they are compiled, and a lost line must not end the program.
 }
 
 } // namespace dapple::log
