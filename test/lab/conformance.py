@@ -13,6 +13,12 @@ from legacy.judge import Side, debian_libraries
 
 SECONDS = 1800
 SHARDS = 6  # more than the guest has processors, because tests spend their time waiting
+OFA_SHARDS = 14  # and a test that fails mostly waits out its time
+# OFA's provider hands an empty segment on to siw, which then crashes the guest's kernel.
+FATAL_WITH_OFA = {"siw": [
+    "Transfer.a_send_gathers_and_a_receive_scatters_in_array_order",
+    "Transfer.a_write_gathers_and_moves_the_local_total",
+]}
 COLUMNS = {f"{prefix}{device}": f"{stack}, {device}"
            for device in DEVICES for prefix, stack in (("", "Dapple"), ("ofa-", "OFA"))}
 
@@ -37,14 +43,14 @@ def preloads(side: Side) -> str:
     return ":".join(["librdmacm.so.1", *map(str, drivers), *provider])
 
 
-def measure(lab: Lab, side: Side, options: str = "") -> str | None:
+def measure(lab: Lab, side: Side, options: str, count: int = SHARDS) -> str | None:
     """Runs the suite, and fails only if that gave no results for this stack."""
     shards = {}
     loader = f"env LD_PRELOAD={quote(preloads(side))}"
-    for index in range(SHARDS):
+    for index in range(count):
         file = lab.records / f"{side.adapter}.{index}.xml"
         shard = replace(side, seconds=SECONDS, settings={
-            "GTEST_TOTAL_SHARDS": str(SHARDS), "GTEST_SHARD_INDEX": str(index),
+            "GTEST_TOTAL_SHARDS": str(count), "GTEST_SHARD_INDEX": str(index),
             "DAPPLE_LOG": "warn"})
         command = f"dapple-conformance --ia {{ia}} --time-scale 3 --junit {quote(str(file))}"
         shards[file] = shard.launch(Run(f"{loader} {command} {options}", ()), side.address)
@@ -76,7 +82,8 @@ def checks(lab: Lab) -> Checks:
     for device in DEVICES:
         yield f"conformance.{device}", partial(certify, lab, lab.dapple(device))
     for device in DEVICES:
-        yield f"compare.{device}", partial(measure, lab, lab.ofa(device))
+        others = "--gtest_filter=-" + ":".join(FATAL_WITH_OFA.get(device, []))
+        yield f"compare.{device}", partial(measure, lab, lab.ofa(device), others, OFA_SHARDS)
 
 
 def table(lab: Lab) -> str:
