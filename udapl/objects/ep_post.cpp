@@ -1,6 +1,13 @@
 // Checking what is posted on an endpoint, and handing it to the channel.
-// The four common posts are flattened: calls between their small steps cost as much as the steps.
 #include "udapl/objects/ep.hpp"
+
+// In the four common posts, calls between the small steps cost as much as the steps. Only a release
+// build flattens them: with sanitizers, that takes the compiler minutes.
+#ifdef NDEBUG
+#define DAPPLE_FLATTEN [[gnu::flatten]]
+#else
+#define DAPPLE_FLATTEN
+#endif
 
 namespace dapple {
 namespace {
@@ -32,8 +39,8 @@ void require_room(const WorkList& queue, DAT_COUNT depth, const Use<Evd>& evd) {
 
 } // namespace
 
-[[gnu::flatten]] void Ep::post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                       DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+DAPPLE_FLATTEN void Ep::post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
     require(!srq_, DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE);
     // Programs repeat here what they gave as the attribute.
     require_argument((flags & ~attributes_.recv_completion_flags) == 0, 5);
@@ -99,8 +106,8 @@ WorkPool::Pointer Ep::make_send(Operation operation, DAT_COUNT count,
     return work;
 }
 
-[[gnu::flatten]] void Ep::post_send(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                    DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+DAPPLE_FLATTEN void Ep::post_send(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                  DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
     submit(make_send(Operation::send, count, triplets, cookie, flags));
 }
 
@@ -127,9 +134,9 @@ WorkPool::Pointer Ep::make_write(Operation operation, DAT_COUNT count,
     return work;
 }
 
-[[gnu::flatten]] void Ep::post_write(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                     DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
-                                     DAT_COMPLETION_FLAGS flags) {
+DAPPLE_FLATTEN void Ep::post_write(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                   DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
+                                   DAT_COMPLETION_FLAGS flags) {
     auto work = make_write(Operation::write, count, triplets, cookie, remote, flags);
     tally(DCNT_EP_POST_WRITE, work->size);
     submit(std::move(work));
@@ -145,9 +152,9 @@ void Ep::post_write_with_immediate(DAT_COUNT count, const DAT_LMR_TRIPLET* tripl
     submit(std::move(work));
 }
 
-[[gnu::flatten]] void Ep::post_read(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                    DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
-                                    DAT_COMPLETION_FLAGS flags) {
+DAPPLE_FLATTEN void Ep::post_read(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                  DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
+                                  DAT_COMPLETION_FLAGS flags) {
     require_argument(remote != nullptr, 5);
     WorkPool::Pointer work = make_request(Operation::read, cookie, flags, 6);
     adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
