@@ -222,7 +222,6 @@ void Ep::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM* changes) {
 }
 
 void Ep::get_status(DAT_EP_STATE* state, DAT_BOOLEAN* receives_idle, DAT_BOOLEAN* requests_idle) {
-    if (channel_ && !queues_.requests.empty()) channel_->hurry();
     store_if_wanted(state, state_);
     store_if_wanted(receives_idle, queues_.receives.empty() ? DAT_TRUE : DAT_FALSE);
     store_if_wanted(requests_idle, queues_.requests.empty() ? DAT_TRUE : DAT_FALSE);

@@ -157,7 +157,7 @@ void Ep::disconnect(DAT_CLOSE_FLAGS flags) {
     case DAT_EP_STATE_DISCONNECT_PENDING:
         if (flags == DAT_CLOSE_GRACEFUL_FLAG && !queues_.requests.empty()) {
             state_ = DAT_EP_STATE_DISCONNECT_PENDING; // the last completion finishes it
-            return channel_->hurry();
+            return;
         }
         conclude();
         [[fallthrough]];

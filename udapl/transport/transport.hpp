@@ -132,9 +132,6 @@ public:
     virtual void request_posted(Work& /*request*/) noexcept {}
     virtual void receive_posted(Work& /*receive*/) noexcept {}
 
-    /// Someone waits for the requests to run out: completions must not be put off any longer.
-    virtual void hurry() noexcept {}
-
     /// Prepares `request`, a bind that is posted next, and returns the window's new context.
     virtual DAT_RMR_CONTEXT bind(Work& /*request*/, Window&, const Binding&) { return 0; }
 
