@@ -14,5 +14,5 @@ dapple_internal_library(dapple_hardware
     manager.cpp memory.cpp mover.cpp queue_pair.cpp raw_pair.cpp shared_receives.cpp transport.cpp)
 target_link_libraries(dapple_hardware PUBLIC dapple_udapl PkgConfig::rdma_core)
 
-dapple_provider(dapple-verbs provider.cpp)
+dapple_provider(dapple-verbs entry.cpp)
 target_link_libraries(dapple-verbs PRIVATE dapple_hardware dapple_software dapple_ext)

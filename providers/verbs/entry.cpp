@@ -1,8 +1,8 @@
 // libdapple-verbs.so.2: a device if there is one, and the software transport beside or instead.
-#include "udapl/provider.hpp"
 #include "ext/extension_op.hpp"
 #include "providers/socket/software.hpp"
 #include "providers/verbs/transport.hpp"
+#include "udapl/provider.hpp"
 
 namespace dapple {
 namespace {
