@@ -200,7 +200,7 @@ int QueuePair::post_split_read(Work& request, ibv_send_wr& wr) noexcept {
 DAT_RMR_CONTEXT QueuePair::prepare_bind(MemoryWindow& window, const Binding& binding) {
     std::shared_ptr<Grant> grant;
     if (binding.registration) grant = std::make_shared<Grant>(device_, window.scope, binding);
-    binds_.push_back({posted_ + kinds + in_order, grant});
+    binds_.push_back(grant);
     window.grant = grant;
     if (grant && grant->needs_pair()) tied_grants_.push_back(*grant);
     return grant ? grant->key() : 0;
@@ -208,7 +208,7 @@ DAT_RMR_CONTEXT QueuePair::prepare_bind(MemoryWindow& window, const Binding& bin
 
 int QueuePair::post_bind(ibv_send_wr& wr) noexcept {
     wr = {.wr_id = wr.wr_id, .send_flags = wr.send_flags};
-    const auto& grant = binds_.back().grant;
+    const auto& grant = binds_.back();
     if (grant && grant->needs_bind()) return grant->post_bind(raw_->get(), wr);
     // The work is done, but its completion has to take its turn.
     wr.opcode = IBV_WR_RDMA_WRITE;
@@ -356,8 +356,8 @@ void QueuePair::settle() noexcept {
 void QueuePair::close() noexcept {
     queues_ = nullptr;
     raw_->detach();
-    for (const PendingBind& bind : binds_) {
-        if (bind.grant) bind.grant->revoke();
+    for (const auto& grant : binds_) {
+        if (grant) grant->revoke();
     }
     binds_.clear();
     while (!tied_grants_.empty()) pop_front(tied_grants_).revoke();

@@ -61,11 +61,6 @@ private:
     static constexpr std::uint64_t kinds = 8;
     static_assert(alignof(Work) >= kinds, "the id of a shared buffer is its address");
 
-    struct PendingBind {
-        std::uint64_t id;
-        std::shared_ptr<Grant> grant;
-    };
-
     std::uint64_t& reached(std::uint64_t id) { return reached_[id % 2]; }
     std::uint64_t next_id(Kind kind) { return (posted_ += kinds) + kind; }
     void post_other(Work& request, ibv_send_wr& wr) noexcept;
@@ -111,8 +106,8 @@ private:
     };
     std::optional<Failure> failure_;
 
-    std::list<PendingBind> binds_;
-    List<Grant, QueuePair> tied_grants_; // a device keeps a pair that has a window tied to it
+    std::list<std::shared_ptr<Grant>> binds_; // not yet completed; null for an unbind
+    List<Grant, QueuePair> tied_grants_;      // a device keeps a pair that has a window tied to it
 };
 
 } // namespace dapple::verbs
