@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 
-foreach(folder support unit abi registry compat conformance legacy tools lab reliability hostile
+foreach(folder support unit abi registry compat conformance legacy tools lab reliability wire
                fuzz bench)
     add_subdirectory(${folder})
 endforeach()

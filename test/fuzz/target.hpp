@@ -1,6 +1,6 @@
 #pragma once
 
-#include "test/hostile/peer.hpp"
+#include "test/wire/peer.hpp"
 
 namespace dapple::fuzz {
 

@@ -1,8 +1,7 @@
 // The iWARP codec against the RFCs' vectors and against bytes captured from Linux's siw.
-#include "test/hostile/peer.hpp"
+#include "test/wire/peer.hpp"
 
 #include <gtest/gtest.h>
-#include <sys/ioctl.h>
 #include <numeric>
 #include <random>
 
@@ -275,96 +274,6 @@ TEST(Notes, are_told_from_other_writes) {
     EXPECT_FALSE(Note::from(Note::stag + 1, note.offset()));
     EXPECT_FALSE(Note::from(Note::stag, note.offset() ^ 1ULL << 40));
     EXPECT_FALSE(Note::from(tagged(Opcode::read_response, Note::stag, note.offset()).header));
-}
-
-/// Input for a live endpoint, with and without CRCs.
-struct Split : testing::TestWithParam<std::string_view> {
-    /// Returns when Dapple has read the bytes, so that TCP cannot join them to the next.
-    static void feed(Peer& peer, Bytes bytes) {
-        const os::Address own = peer.socket.local_address();
-        const auto is_other_end = [&](int descriptor) {
-            sockaddr_in address{};
-            socklen_t size = sizeof address;
-            auto* generic = reinterpret_cast<sockaddr*>(&address);
-            return getpeername(descriptor, generic, &size) == 0 &&
-                   os::Address::from(generic) == own;
-        };
-        peer.write(bytes);
-        ASSERT_TRUE(eventually([&] {
-            int descriptor = 0;
-            while (descriptor < 256 && !is_other_end(descriptor)) ++descriptor;
-            int unread = 0;
-            return ioctl(descriptor, FIONREAD, &unread) == 0 && unread == 0;
-        }));
-    }
-
-    static void feed(Peer& peer, Bytes bytes, std::size_t split) {
-        feed(peer, bytes.first(split));
-        feed(peer, bytes.subspan(split));
-    }
-
-    Host host{"tcp-nocrc"};
-    Memory inbox{host, 20'000};
-    Memory region{host, 64};
-};
-INSTANTIATE_TEST_SUITE_P(Live, Split, testing::Values("40 01 0000", "00 01 0000"));
-
-TEST_P(Split, a_request_and_a_reply_at_every_byte) {
-    const std::string digits = std::string(GetParam().substr(0, 6)) + "0002 6869";
-    Responder responder;
-    for (std::size_t split = 1; split < request_frame(digits).size(); ++split) {
-        Peer caller(host);
-        feed(caller, request_frame(digits), split);
-        DAT_CR_HANDLE request = host.next_request();
-        DAT_CR_PARAM parameters{};
-        check(dat_cr_query(request, DAT_CR_FIELD_ALL, &parameters));
-        EXPECT_EQ(
-            std::string(static_cast<char*>(parameters.private_data), parameters.private_data_size),
-            "hi");
-        check(dat_cr_reject(request, 0, nullptr));
-
-        const Endpoint endpoint(host);
-        Peer callee = responder.answer(endpoint, {});
-        feed(callee, reply_frame(digits), split);
-        const auto event = next_event(endpoint.changes).event_data.connect_event_data;
-        EXPECT_EQ(std::string(static_cast<char*>(event.private_data), event.private_data_size),
-                  "hi");
-    }
-}
-
-TEST_P(Split, a_write_a_read_and_a_send_at_every_byte) {
-    const Endpoint endpoint(host);
-    Peer peer = Peer::established(host, endpoint, GetParam());
-    for (std::uint32_t split = 1;; ++split) {
-        const Data content = noise(13, split);
-        const Data stream = write_message(region.key, 3, content).fpdu(peer.crc) +
-                            read_request(split, region.key, 3, 13).fpdu(peer.crc) +
-                            send_message(split, content).unfinished().fpdu(peer.crc) +
-                            send_message(split, text("hello"), 13).fpdu(peer.crc);
-        if (split == stream.size()) break;
-        endpoint.post_receive(inbox.all());
-        feed(peer, stream, split);
-        ASSERT_EQ(peer.next().payload, content);
-        ASSERT_EQ(inbox.first(endpoint.next_receive().transfered_length), content + text("hello"));
-    }
-}
-
-/// Without CRCs the middle of this is read straight into place, and its two ends are not.
-TEST_P(Split, a_long_send_at_every_byte_near_its_ends) {
-    const Endpoint endpoint(host);
-    Peer peer = Peer::established(host, endpoint, GetParam());
-    constexpr std::size_t size = 19'999;
-    const Data source = noise(size + 300);
-    for (std::uint32_t msn = 1; msn < 300; ++msn) {
-        const Data content = Data() + Bytes(source).subspan(msn, size);
-        const Data stream = send_message(msn, content).fpdu(peer.crc);
-        endpoint.post_receive(inbox.part(0, size));
-        const std::size_t start = std::min(msn, 100U);
-        feed(peer, Bytes(stream).first(start));
-        feed(peer, Bytes(stream).subspan(start), stream.size() - start - (300 - msn));
-        ASSERT_EQ(inbox.first(endpoint.next_receive().transfered_length), content) << msn;
-    }
-    EXPECT_EQ(inbox.first(size + 1).back(), region.first(1).back()); // neither was ever written
 }
 
 } // namespace

@@ -1,5 +1,5 @@
 // What touches memory for a peer: placing bytes, the table of regions, and the shared ring.
-#include "test/hostile/peer.hpp"
+#include "test/wire/peer.hpp"
 #include "udapl/transport/regions.hpp"
 
 #include <gtest/gtest.h>

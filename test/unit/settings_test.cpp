@@ -1,5 +1,5 @@
 #include "udapl/settings.hpp"
-#include "test/hostile/host.hpp"
+#include "test/wire/host.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // Peers that keep to the standards or to docs/protocol.md, in the ways that Dapple itself does not.
-#include "test/hostile/peer.hpp"
+#include "test/wire/peer.hpp"
 
 #include <gtest/gtest.h>
 

@@ -6,7 +6,7 @@
 #include "providers/socket/codec/mpa.hpp"
 #include "providers/socket/codec/note.hpp"
 #include "providers/socket/shm/ring.hpp"
-#include "test/hostile/host.hpp"
+#include "test/wire/host.hpp"
 #include "udapl/os/shared_memory.hpp"
 #include "udapl/os/socket.hpp"
 

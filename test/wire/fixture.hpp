@@ -3,7 +3,7 @@
 // began with.
 #pragma once
 
-#include "test/hostile/peer.hpp"
+#include "test/wire/peer.hpp"
 
 #include <dirent.h>
 #include <gtest/gtest.h>

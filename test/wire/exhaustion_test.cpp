@@ -1,5 +1,5 @@
 // Peers that try to use up time, memory or descriptors.
-#include "test/hostile/fixture.hpp"
+#include "test/wire/fixture.hpp"
 
 #include <sys/wait.h>
 #include <list>

@@ -1,4 +1,4 @@
-#include "test/hostile/host.hpp"
+#include "test/wire/host.hpp"
 
 #include <sanitizer/asan_interface.h>
 #include <boost/algorithm/hex.hpp>

@@ -1,4 +1,4 @@
-#include "test/hostile/peer.hpp"
+#include "test/wire/peer.hpp"
 
 #include <fmt/format.h>
 #include <netinet/tcp.h>

@@ -1,5 +1,5 @@
 // Peers that send garbage, reach for memory that is not theirs, or scribble on a ring.
-#include "test/hostile/fixture.hpp"
+#include "test/wire/fixture.hpp"
 
 #include <sys/mman.h>
 
