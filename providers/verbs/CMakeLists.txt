@@ -1,3 +1,8 @@
+# It needs nothing of rdma-core, so that every build can test and fuzz it.
+dapple_internal_library(dapple_verbs_codec codec/greeting.cpp codec/offer.cpp)
+target_link_libraries(dapple_verbs_codec PUBLIC dapple_udapl)
+set_target_properties(dapple_verbs_codec PROPERTIES EXCLUDE_FROM_ALL ON)
+
 option(DAPPLE_VERBS "Build the verbs provider, if rdma-core is found" ON)
 if(NOT DAPPLE_VERBS)
     return()
@@ -10,9 +15,9 @@ if(NOT rdma_core_FOUND)
 endif()
 
 dapple_internal_library(dapple_hardware
-    completions.cpp connection.cpp device.cpp dialer.cpp farewell.cpp greeting.cpp listener.cpp
-    manager.cpp memory.cpp mover.cpp queue_pair.cpp raw_pair.cpp shared_receives.cpp transport.cpp)
-target_link_libraries(dapple_hardware PUBLIC dapple_udapl PkgConfig::rdma_core)
+    completions.cpp connection.cpp device.cpp dialer.cpp farewell.cpp listener.cpp manager.cpp
+    memory.cpp mover.cpp queue_pair.cpp raw_pair.cpp shared_receives.cpp transport.cpp)
+target_link_libraries(dapple_hardware PUBLIC dapple_verbs_codec dapple_udapl PkgConfig::rdma_core)
 
 dapple_provider(dapple-verbs entry.cpp)
 target_link_libraries(dapple-verbs PRIVATE dapple_hardware dapple_software dapple_ext)

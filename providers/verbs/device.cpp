@@ -1,6 +1,6 @@
 #include "providers/verbs/device.hpp"
 
-#include "providers/verbs/greeting.hpp"
+#include "providers/verbs/codec/greeting.hpp"
 #include "udapl/os/network.hpp"
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "providers/verbs/greeting.hpp"
+#include "providers/verbs/codec/greeting.hpp"
 #include "providers/verbs/handles.hpp"
 #include "udapl/progress/reactor.hpp"
 #include "udapl/transport/transport.hpp"

@@ -2,7 +2,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_UNITY_BUILD ON)
 
 add_library(fuzz_targets STATIC parsers.cpp session.cpp)
-target_link_libraries(fuzz_targets PUBLIC wire_rig PRIVATE dat_conf)
+target_link_libraries(fuzz_targets PUBLIC wire_rig PRIVATE dat_conf dapple_verbs_codec)
 
 add_executable(fuzz_replay replay.cpp)
 target_link_libraries(fuzz_replay PRIVATE fuzz_targets)

@@ -1,5 +1,8 @@
-// The targets whose input is read by one parser: dat.conf and settings, start-up frames, a ring.
+// The targets whose input goes straight to parsers: dat.conf and settings, what either provider
+// reads as a connection starts, and a ring.
 #include "dat/registry/conf.hpp"
+#include "providers/verbs/codec/greeting.hpp"
+#include "providers/verbs/codec/offer.hpp"
 #include "test/fuzz/target.hpp"
 #include "udapl/settings.hpp"
 
@@ -7,6 +10,10 @@
 
 namespace dapple::fuzz {
 namespace {
+
+bool lies_in(Bytes part, Bytes whole) {
+    return part.data() >= whole.data() && part.data() + part.size() <= whole.data() + whole.size();
+}
 
 /// What an adapter reports of its settings must mean the same when it is read back.
 void read_settings(std::string_view instance_data, std::string_view platform_data) {
@@ -98,8 +105,41 @@ void play_reply(const Host& host, Bytes input) {
            "garbage to fail the attempt");
 }
 
+/// As the verbs provider reads a request, a reply and a reject.
+void read_private_data(Bytes input) {
+    const verbs::Greeting greeting = verbs::decode(input);
+    insist(lies_in(greeting.data, input), "the consumer's data to lie in what came");
+    insist(greeting.mark || greeting.data.size() == input.size(), "unmarked data to stay whole");
+    if (greeting.mark) {
+        const verbs::PrivateData bytes = verbs::encode(greeting, verbs::Field::unpadded);
+        const verbs::Greeting again = verbs::decode(verbs::view(bytes));
+        insist(again.mark == greeting.mark && std::ranges::equal(again.data, greeting.data),
+               "a mark to survive being written out");
+    }
+    for (const Bytes reject : {input, greeting.data}) {
+        const auto data = verbs::without_reject_prefix(reject);
+        insist(!data || std::ranges::equal(verbs::with_reject_prefix(*data), reject),
+               "a reject to lose only its prefix");
+    }
+}
+
+void read_verbs_offer(Bytes input) {
+    insist(verbs::holds_token(input, {}) ==
+               (input.size() >= 16 && Data() + input.first(16) == Data(16)),
+           "a token to match only itself");
+    const auto offer = verbs::Offer::decode(input);
+    insist(offer.has_value() == (input.size() >= 35), "an offer to be refused only if it is short");
+    if (!offer) return;
+    const Data again = offer->encode();
+    insist(std::ranges::equal(Bytes(again).first(34), input.first(34)) &&
+               offer->iwarp == (input[34] != std::byte{}),
+           "an offer to survive being written out");
+}
+
 void run_startup(Bytes input) {
     static const Host host("tcp-nocrc");
+    read_private_data(input.first(std::min(input.size(), verbs::PrivateData::capacity())));
+    read_verbs_offer(input);
     play_request(host, input);
     if (!input.empty()) play_reply(host, input); // no Reply at all means "try revision 1"
 }
@@ -112,14 +152,17 @@ std::vector<Data> startup_seeds() {
         seeds.push_back(request_frame(digits));
         seeds.push_back(reply_frame(digits) + write_message(0, 0).fpdu());
     }
+    // For the verbs provider: three marks, the last on a reject; a bare reject; two offers.
+    seeds.insert(
+        seeds.end(),
+        {text("hi") + hex("da991e01 02 000001"), text("hi") + Data(46) + hex("da991e01 02 123456"),
+         hex("02000200 6e6f") + Data(134) + hex("da991e01 06 000000"), hex("02000200 6e6f"),
+         Data(16) + hex("00000000 00000000 0000ffff 7f000001 1b58 01"),
+         noise(16) + hex("00000000 00000000 00000000 00000001 1b58 00")});
     return seeds;
 }
 
 enum class RingStep : U8 { write, read, scribble, count };
-
-bool lies_in(Bytes part, Bytes whole) {
-    return part.data() >= whole.data() && part.data() + part.size() <= whole.data() + whole.size();
-}
 
 /// Until something scribbles on it a ring is a faithful queue. Afterwards it stays in bounds.
 void run_ring(Bytes input) {

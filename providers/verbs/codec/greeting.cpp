@@ -1,4 +1,4 @@
-#include "providers/verbs/greeting.hpp"
+#include "providers/verbs/codec/greeting.hpp"
 
 #include <algorithm>
 #include <array>
