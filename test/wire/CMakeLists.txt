@@ -10,6 +10,11 @@ add_executable(peer_test standard_test.cpp split_test.cpp violation_test.cpp exh
 target_link_libraries(peer_test PRIVATE wire_rig GTest::gtest_main)
 dapple_test(peer.standard ISOLATED COMMAND peer_test --gtest_filter=-Hostile*)
 dapple_test(peer.hostile ISOLATED ENVIRONMENT DAPPLE_LOG=error
-    COMMAND peer_test --gtest_filter=Hostile*:-*two_thousand*)
+    COMMAND peer_test --gtest_filter=Hostile*:-*two_thousand*:*48_mib*)
 dapple_test(peer.crowd ISOLATED COMMAND peer_test --gtest_filter=*two_thousand*)
-set_tests_properties(peer.crowd PROPERTIES SKIP_REGULAR_EXPRESSION "SKIP: ")
+# The setting belongs to the test's own namespace. If it is refused, the test skips.
+set(enlarge_buffers "echo 4096 134217728 134217728 >/proc/sys/net/ipv4/tcp_rmem || true")
+dapple_test(peer.parting ISOLATED ENVIRONMENT DAPPLE_LOG=error
+    COMMAND sh -c "${enlarge_buffers} && exec \"$@\"" sh
+            $<TARGET_FILE:peer_test> --gtest_filter=*48_mib*)
+set_tests_properties(peer.crowd peer.parting PROPERTIES SKIP_REGULAR_EXPRESSION "SKIP: ")

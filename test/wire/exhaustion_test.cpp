@@ -177,6 +177,35 @@ TEST_P(HostileSends, with_no_receive_are_held_back_and_not_lost) {
     EXPECT_EQ(endpoint.next_change(), broken);
 }
 
+// Only what Dapple's socket has taken before the close can reach this bound.
+TEST_F(Hostile, a_peer_that_closes_may_leave_48_mib_of_sends_and_no_more) {
+    if (os::Socket(AF_INET).option(SOL_SOCKET, SO_RCVBUF) < static_cast<int>(128 * mebibyte)) {
+        GTEST_SKIP() << "SKIP: needs a default TCP receive buffer of 128 MiB";
+    }
+    constexpr std::uint32_t per_mebibyte = 32;
+    const Data content = noise(mebibyte / per_mebibyte);
+    const auto send_and_close = [&](const Endpoint& endpoint, std::uint32_t count) {
+        Peer peer = Peer::established(host, endpoint);
+        for (std::uint32_t msn = 1; msn <= count; ++msn) peer.send(send_message(msn, content));
+        peer.send_fin();
+        return peer;
+    };
+
+    const Endpoint flooded(host);
+    EXPECT_EQ(send_and_close(flooded, 49 * per_mebibyte).fault(), Fault::no_buffer);
+    EXPECT_EQ(flooded.next_change(), broken);
+    client.exchange();
+
+    const Endpoint endpoint(host);
+    ASSERT_TRUE(send_and_close(endpoint, 47 * per_mebibyte).ends());
+    expect_heap_within(49 * mebibyte);
+    for (std::uint32_t i = 0; i < 47 * per_mebibyte; ++i) {
+        endpoint.post_receive(memory.all());
+        ASSERT_EQ(memory.first(endpoint.next_receive().transfered_length), content);
+    }
+    EXPECT_EQ(endpoint.next_change(), disconnected);
+}
+
 TEST_F(Hostile, endless_sends_through_a_ring_are_held_back) {
     const Endpoint endpoint(host);
     const auto ring = move_to_ring(endpoint);
