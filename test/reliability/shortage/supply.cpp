@@ -68,6 +68,12 @@ int fcntl(int descriptor, int command, ...) {
     return RATIONED(fcntl, descriptor, command, argument);
 }
 
+// A process with no descriptor to spare gets the bytes, and loses the descriptor that they carry.
+ssize_t recvmsg(int socket, msghdr* message, int flags) {
+    if (message->msg_controllen > 0 && !descriptors.grants()) message->msg_controllen = 0;
+    return NEXT(recvmsg)(socket, message, flags);
+}
+
 int madvise(void* start, size_t size, int advice) noexcept {
     // Registration uses the same advice to probe one byte.
     const bool reserves = advice == MADV_POPULATE_WRITE && size > 1;
@@ -163,6 +169,12 @@ void* realloc(void* old, size_t size) noexcept {
 int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
     *block = allocate(size, alignment);
     return *block ? 0 : ENOMEM;
+}
+
+void* mmap(void* start, size_t size, int protection, int flags, int file, off_t offset) noexcept {
+    if (heap.grants()) return NEXT(mmap)(start, size, protection, flags, file, offset);
+    errno = ENOMEM;
+    return MAP_FAILED;
 }
 
 #endif

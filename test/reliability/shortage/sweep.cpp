@@ -225,5 +225,40 @@ CASE(shortage, each_allocation_of_the_first_open_fails_in_turn) {
     note("{} points", granted - 1);
 }
 
+#ifndef DAPPLE_SANITIZED // a sanitizer needs descriptors of its own
+
+// Only a real limit reaches the files that the C library and the loader open.
+CASE(shortage, each_descriptor_of_the_first_open_fails_in_turn) {
+    setenv("DAPPLE_LOG", "off", 0);
+    rlimit usual{};
+    CHECK(getrlimit(RLIMIT_NOFILE, &usual) == 0);
+    int refusals = 0;
+    for (bool refused = true; refused; refusals += refused) {
+        Child child([&](const Peer& parent) {
+            const auto open_ia = [] {
+                DAT_EVD_HANDLE async = nullptr;
+                DAT_IA_HANDLE ia = nullptr;
+                return dat_ia_open(options().ia.c_str(), 8, &async, &ia);
+            };
+            const int before = count_descriptors();
+            set_limit(RLIMIT_NOFILE, refusals);
+            const DAT_RETURN result = open_ia();
+            set_limit(RLIMIT_NOFILE, usual.rlim_cur);
+            if (result != DAT_SUCCESS) {
+                if (!is(result, DAT_INSUFFICIENT_RESOURCES)) ok(result);
+                CHECK_EQ(count_descriptors(), before);
+                ok(open_ia());
+            }
+            parent.tell(result != DAT_SUCCESS);
+            _exit(0);
+        });
+        refused = child.peer().hear<bool>();
+    }
+    CHECK(refusals > 0);
+    note("it needs a limit of {}", refusals);
+}
+
+#endif
+
 } // namespace
 } // namespace dapple::reliability
