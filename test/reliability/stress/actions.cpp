@@ -118,6 +118,14 @@ DAT_RETURN fetch_and_add(Worker& w, const Entry& e) {
                                      e.flags);
 }
 
+/// The counter never matches, so it must not change.
+DAT_RETURN compare_and_swap(Worker& w, const Entry& e) {
+    const DAT_LMR_TRIPLET result = e.sink.local();
+    const DAT_RMR_TRIPLET counter = w.round.ledger.counter().remote();
+    return dat_ib_post_cmp_and_swap(busy_ep(w), ~0ULL, ~0ULL, &result, cookie_of(e.number),
+                                    &counter, e.flags);
+}
+
 DAT_RETURN bind(Worker& w, const Entry& e) {
     const DAT_LMR_TRIPLET all = w.round.memory.local();
     DAT_RMR_CONTEXT key = 0;
@@ -225,6 +233,24 @@ DAT_RETURN inspect_any(Worker& w) {
     return dat_get_handle_type(w.pick_any(), &type);
 }
 
+template <auto Call>
+DAT_RETURN synchronise(Worker& w) {
+    return Call(w.round.ia, Scattered(w, w.round.memory), Scattered::count);
+}
+
+DAT_RETURN query_counters(Worker& w) {
+    DAT_UINT64 value = 0;
+    return dat_ib_query_counters(w.round.ia, DCNT_IA_EP_CREATE, &value, w.random.one_in(2));
+}
+
+DAT_RETURN list_providers(Worker&) {
+    std::array<DAT_PROVIDER_INFO, 16> entries;
+    std::array<DAT_PROVIDER_INFO*, 16> places{};
+    for (std::size_t n = 0; n < places.size(); ++n) places[n] = &entries[n];
+    DAT_COUNT listed = 0;
+    return dat_registry_list_providers(places.size(), &listed, places.data());
+}
+
 // Making objects. Each takes a place for the handle.
 
 template <Type Of, auto Create>
@@ -294,6 +320,7 @@ constexpr Action table[] = {
     {"ep_post_rdma_read", 80, post<Kind::read, read>},
     {"ep_post_rdma_read_to_rmr", 10, post<Kind::read, read_to_rmr>},
     {"ib_post_fetch_and_add", 10, post<Kind::atomic, fetch_and_add>},
+    {"ib_post_cmp_and_swap", 5, post<Kind::atomic, compare_and_swap>},
     {"rmr_bind", 10, post<Kind::bind, bind>},
 
     {"evd_dequeue", 300, dequeue},
@@ -369,10 +396,10 @@ constexpr Action table[] = {
          DAT_IA_ATTR attributes;
          return dat_ia_query(w.round.ia, nullptr, DAT_IA_FIELD_ALL, &attributes, 0, nullptr);
      }},
-    {"lmr_sync_rdma_read", 1,
-     [](Worker& w) {
-         return dat_lmr_sync_rdma_read(w.round.ia, Scattered(w, w.round.memory), Scattered::count);
-     }},
+    {"lmr_sync_rdma_read", 1, synchronise<dat_lmr_sync_rdma_read>},
+    {"lmr_sync_rdma_write", 1, synchronise<dat_lmr_sync_rdma_write>},
+    {"ib_query_counters", 1, query_counters},
+    {"registry_list_providers", 1, list_providers},
     {"ia_open", 1,
      [](Worker& w) {
          w.round.objects_made += 4;
