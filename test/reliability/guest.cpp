@@ -142,6 +142,7 @@ CASE(guest, signals_during_waits_lose_nothing) {
         CHECK(is(dat_evd_wait(endpoint.receives, DAT_TIMEOUT_INFINITE, 1, &event, &more),
                  DAT_INTERRUPTED_CALL));
         peer.meet();
+        signals = 0;
         stream(peer, adapter, endpoint, by_form(1000, 100'000));
         CHECK(signals > 0);
     });

@@ -149,17 +149,11 @@ DAT_LMR_TRIPLET Memory::part(std::size_t offset, std::size_t size) const {
     return {address + offset, static_cast<DAT_SEG_LENGTH>(size), local_key_};
 }
 
-bool Memory::guards_intact() const {
+bool Memory::untouched_from(std::size_t offset) const {
     set_guards(false);
     const Bytes all(storage_);
-    const bool intact = is_blank(all.first(guard_size)) && is_blank(all.last(guard_size));
-    set_guards(true);
-    return intact;
-}
-
-bool Memory::untouched() const {
-    set_guards(false);
-    const bool intact = is_blank(storage_);
+    const bool intact =
+        is_blank(all.first(guard_size)) && is_blank(all.subspan(guard_size + offset));
     set_guards(true);
     return intact;
 }

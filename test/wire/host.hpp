@@ -79,9 +79,10 @@ public:
     DAT_LMR_TRIPLET part(std::size_t offset, std::size_t size) const;
     DAT_LMR_TRIPLET all() const { return part(0, size_); }
 
-    bool guards_intact() const;
-    /// Whether the region and its guards are as they were made.
-    bool untouched() const;
+    /// Whether the guards, and the region from `offset` on, are as they were made.
+    bool untouched_from(std::size_t offset) const;
+    bool untouched() const { return untouched_from(0); }
+    bool guards_intact() const { return untouched_from(size_); }
 
     DAT_LMR_HANDLE lmr = nullptr;
     DAT_RMR_CONTEXT key = 0;

@@ -168,7 +168,7 @@ TEST_F(Hostile, a_key_that_is_revoked_in_mid_message_stops_it) {
     sink.revoke();
     peer.write(Bytes(write).subspan(1000));
     EXPECT_EQ(peer.fault(), Fault::tagged_invalid_stag);
-    EXPECT_TRUE(sink.guards_intact());
+    EXPECT_TRUE(sink.untouched_from(1000));
 }
 
 TEST_F(Hostile, offsets_outside_a_region_or_that_wrap_are_refused) {
