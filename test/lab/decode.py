@@ -14,8 +14,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from lab.sides import peer
-from legacy.__main__ import loopback
-from legacy.judge import check
+from legacy.judge import check, loopback
 
 PORT = 18516  # lab-peer's
 OPCODES = {0x0: "Write", 0x1: "Read Request", 0x2: "Read Response", 0x3: "Send",

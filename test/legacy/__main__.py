@@ -13,22 +13,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from legacy.cases import CASES
-from legacy.judge import Side, check
+from legacy.judge import Side, check, loopback
 from legacy.process import Process
 
-PATHS = {"tcp": "tcp", "fallback": "tcp", "shm": "shm", "tcp-ib": "tcp", "shm-ib": "shm"}
+ADAPTERS = ("tcp", "fallback", "shm", "tcp-ib", "shm-ib")
 
 
 def names() -> Iterator[str]:
-    for adapter in PATHS:
+    for adapter in ADAPTERS:
         yield from (f"{adapter}.{name}" for name, case in CASES.items()
                     if case.needs_ib == adapter.endswith("-ib"))
     yield from ("tcp-nocrc.dtest-large", "tcp-nocrc.dtest-all-sizes", "tcp-nocrc.dapltest-threads")
     yield from ("veth.dtest", "veth.socket-example")
-
-
-def loopback(build: Path, adapter: str) -> Side:
-    return Side(build, build / "test/dat.conf", adapter, "127.0.0.1", PATHS.get(adapter, "tcp"))
 
 
 @contextmanager

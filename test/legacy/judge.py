@@ -13,8 +13,7 @@ from legacy.process import Outcome, Process
 
 ERROR = re.compile(r"\berr\b|error|fail|unexpected|warn|wrong|cannot|couldn't|mismatch|!=", re.I)
 CONNECTED = re.compile(r"dapple: info: connected to \S+ over (\w+)")
-# Information is no error, nor is the notice of a fallback, which the path check covers.
-ROUTINE = re.compile(r"dapple: info: |dapple: warn.* software transport")
+ROUTINE = re.compile(r"dapple: info: ")
 
 
 def debian_libraries() -> Path:
@@ -53,6 +52,12 @@ class Side:
     @property
     def _registry_folder(self) -> Path:
         return debian_libraries() if self.ofa_registry else self.build / "lib"
+
+
+def loopback(build: Path, adapter: str) -> Side:
+    """An adapter of the tests' dat.conf."""
+    path = "shm" if adapter.startswith("shm") else "tcp"
+    return Side(build, build / "test/dat.conf", adapter, "127.0.0.1", path)
 
 
 def faults(case: Case, run: Run, side: Side, outcome: Outcome) -> Iterator[str]:

@@ -5,9 +5,8 @@ import unittest
 from dataclasses import replace
 from pathlib import Path
 
-from legacy.__main__ import loopback
 from legacy.cases import CASES, alone
-from legacy.judge import check, debian_libraries
+from legacy.judge import check, debian_libraries, loopback
 
 TCP = loopback(Path(sys.argv.pop()), "tcp")
 DTEST = CASES["dtest"]

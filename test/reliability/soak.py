@@ -17,7 +17,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from legacy.cases import MIXED, transaction
-from legacy.judge import CONNECTED, ERROR, ROUTINE, Side, report
+from legacy.judge import CONNECTED, ERROR, ROUTINE, Side, loopback, report
 
 CLIENTS = 3
 SAMPLES = 8
@@ -78,7 +78,7 @@ def main(build: Path, adapter: str, seconds: float) -> str | int | None:
     if not shutil.which("dapltest"):
         print("SKIP: Debian's dapl2-utils is not installed")
         return 77
-    side = Side(build, build / "test/dat.conf", adapter, "127.0.0.1", adapter)
+    side = loopback(build, adapter)
     environment = {**os.environ, "LD_LIBRARY_PATH": str(build / "lib"),
                    "DAT_OVERRIDE": str(side.conf), "DAPPLE_LOG": "info"}
     command = ["stdbuf", "-oL", *CASE.server.command.format(ia=adapter).split()]

@@ -21,8 +21,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(sys.argv[1]).resolve()
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dapple/tidy")
 SETTINGS = ROOT / ".clang-tidy"
-# A unity build includes sources on purpose.
-TIDY = ["clang-tidy", "--quiet", f"--extra-arg=-I{ROOT}", f"--config-file={SETTINGS}", "--checks=-*-suspicious-include"]
+TIDY = ["clang-tidy", "--quiet", f"--extra-arg=-I{ROOT}", f"--config-file={SETTINGS}"]
 VERSION = subprocess.check_output(["clang-tidy", "--version"], text=True).splitlines()[0]
 
 

@@ -133,6 +133,11 @@ DAT_EP_PARAM Endpoint::query(Where where) const {
     return param;
 }
 
+std::string Endpoint::path(Where where) const {
+    const DAT_EP_ATTR attr = query(where).ep_attr;
+    return value_of("DAPPLE_PATH", attr.ep_provider_specific, attr.ep_provider_specific_count);
+}
+
 DAT_RETURN Endpoint::connect(Target target, std::string private_data, DAT_TIMEOUT timeout) const {
     return dat_ep_connect(handle, target.address(), target.qualifier, timeout,
                           static_cast<DAT_COUNT>(private_data.size()), private_data.data(),
@@ -200,10 +205,7 @@ DAT_CONNECTION_EVENT_DATA Endpoint::expect(DAT_EVENT_NUMBER number, Where where)
     if (number != DAT_CONNECTION_EVENT_ESTABLISHED) {
         check_equal(state(where), DAT_EP_STATE_DISCONNECTED, "the EP's state", where);
     } else if (!options().path.empty()) {
-        const DAT_EP_ATTR attr = query(where).ep_attr;
-        check_text(
-            value_of("DAPPLE_PATH", attr.ep_provider_specific, attr.ep_provider_specific_count),
-            options().path, "DAPPLE_PATH", where);
+        check_text(path(where), options().path, "DAPPLE_PATH", where);
     }
     return event.event_data.connect_event_data;
 }

@@ -54,6 +54,8 @@ struct Endpoint {
 
     DAT_EP_STATE state(Where where = here()) const;
     DAT_EP_PARAM query(Where where = here()) const;
+    // Its DAPPLE_PATH; empty if it reports none.
+    std::string path(Where where = here()) const;
 
     [[nodiscard]] DAT_RETURN connect(Target target, std::string private_data = "",
                                      DAT_TIMEOUT timeout = DAT_TIMEOUT_INFINITE) const;

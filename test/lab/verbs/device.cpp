@@ -125,7 +125,7 @@ SOLO_TEST(Guest, a_child_can_open_the_device_for_itself) {
         OK(own.ep.connect(own.listen()));
         OK(server.accept(own.next_arrival().cr_handle));
         own.ep.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
-        CHECK_TEXT(path_of(own.ep), "verbs");
+        CHECK_TEXT(own.ep.path(), "verbs");
         std::exit(0);
     }
     expect_clean_exit(child);

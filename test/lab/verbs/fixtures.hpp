@@ -18,12 +18,6 @@ struct NamedAdapter : Choosing, Adapter {
     using Choosing::Choosing;
 };
 
-inline std::string path_of(const Endpoint& endpoint) {
-    const DAT_EP_ATTR attributes = endpoint.query().ep_attr;
-    return value_of("DAPPLE_PATH", attributes.ep_provider_specific,
-                    attributes.ep_provider_specific_count);
-}
-
 // Takes over this process's standard error.
 class Log {
 public:

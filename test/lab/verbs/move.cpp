@@ -81,7 +81,7 @@ struct Move : Side {
         ep.send(make_buffer(inbox.size).fill());
         if (active) CHECK_EQ(event.private_data_size, 7);
         if (active) expect_private_data(event.private_data, 7, "welcome");
-        CHECK_TEXT(path_of(ep), path);
+        CHECK_TEXT(ep.path(), path);
         CHECK_TEXT(host_of(ep.query().remote_ia_address_ptr), "127.0.0.1");
         ep.expect_receive();
         CHECK(inbox.holds());
