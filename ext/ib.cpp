@@ -1,9 +1,7 @@
-// The IB extension: atomics, immediate data, counters, and the open that only queries.
+// The IB extension: atomics, immediate data, and the open that only queries.
 #include "ext/operations.hpp"
 #include "udapl/objects/ep.hpp"
 #include "udapl/objects/ia.hpp"
-
-#include <cstdio>
 
 namespace dapple::ib {
 namespace {
@@ -15,26 +13,6 @@ void post_atomic(Ep& ep, Operation operation, std::uint64_t operand, std::uint64
     const auto* remote = arguments.next<DAT_RMR_TRIPLET*>();
     const auto flags = arguments.next<DAT_COMPLETION_FLAGS>();
     ep.post_atomic(operation, operand, comparand, result, cookie, remote, flags);
-}
-
-struct Counters {
-    const char* prefix;
-    int first;
-    std::span<std::uint64_t> values;
-};
-
-/// One of an object's counters, or all for the index just past the last.
-Counters select(Object& object, int index) {
-    Counters all{};
-    switch (object.handle_type()) {
-    case Ia::type: all = {"IA", 0, static_cast<Ia&>(object).counters}; break;
-    case Ep::type: all = {"EP", 0, static_cast<Ep&>(object).counters}; break;
-    case Evd::type: all = {"EVD", 0, static_cast<Evd&>(object).counters}; break;
-    default: fail(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1);
-    }
-    const auto count = static_cast<int>(all.values.size());
-    require_argument(within(index, 0, count), 2);
-    return index == count ? all : Counters{all.prefix, index, all.values.subspan(index, 1)};
 }
 
 } // namespace
@@ -58,25 +36,6 @@ void write_with_immediate(Ep& ep, Arguments arguments) {
     const auto immediate = arguments.next<DAT_UINT32>();
     const auto flags = arguments.next<DAT_COMPLETION_FLAGS>();
     ep.post_write_with_immediate(count, triplets, cookie, remote, immediate, flags);
-}
-
-void query_counters(Object& object, Arguments arguments) {
-    const Counters counters = select(object, arguments.next<int>());
-    auto* result = arguments.next<DAT_UINT64*>();
-    require_argument(result != nullptr, 3);
-    std::ranges::copy(counters.values, result);
-    if (arguments.next<int>() != 0) std::ranges::fill(counters.values, 0);
-}
-
-void print_counters(Object& object, Arguments arguments) {
-    const Counters counters = select(object, arguments.next<int>());
-    for (int index = counters.first; const std::uint64_t value : counters.values) {
-        if (value != 0 || counters.values.size() == 1) {
-            fmt::print(stderr, "dapple: {} counter {} = {}\n", counters.prefix, index, value);
-        }
-        ++index;
-    }
-    if (arguments.next<int>() != 0) std::ranges::fill(counters.values, 0);
 }
 
 void open_and_query(Entry& entry, Arguments arguments) {

@@ -11,8 +11,11 @@ target_compile_definitions(registry_fixture PUBLIC MOCK_PATH="$<TARGET_FILE:dapp
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(registry_test calls_test.cpp conf_test.cpp)
+add_executable(registry_test calls_test.cpp conf_test.cpp extensions_test.cpp)
 target_link_libraries(registry_test PRIVATE registry_fixture dat_conf dat2)
+set_source_files_properties(extensions_test.cpp PROPERTIES COMPILE_DEFINITIONS
+    COUNTERS_HEADER="${PROJECT_SOURCE_DIR}/dat/include/dat2/dat_ib_counters.h")
+add_dependencies(registry_test dapple-socket)
 dapple_test(registry COMMAND registry_test)
 
 add_executable(registry_loader loader.c)

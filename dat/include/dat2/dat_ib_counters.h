@@ -149,7 +149,7 @@ static __inline__ DAT_RETURN dat_ib_query_counters(DAT_HANDLE handle, int counte
     return dat_extension_op(handle, DAT_IB_QUERY_COUNTERS_OP, counter, values, reset);
 }
 
-/** Prints what dat_ib_query_counters would read. */
+/** Prints by name what dat_ib_query_counters would read; of all counters, those that are not 0. */
 static __inline__ DAT_RETURN dat_ib_print_counters(DAT_HANDLE handle, int counter, int reset) {
     return dat_extension_op(handle, DAT_IB_PRINT_COUNTERS_OP, counter, reset);
 }

@@ -51,6 +51,13 @@ typedef enum dat_iw_op DAT_OPEN_ENUM {
     DAT_IW_SOCKET_CONNECT_OP
 } DAT_IW_OP;
 
+/* On an endpoint, a provider would take an SSP's operation for an IB post, and read arguments that
+ * were never passed. So only the calls below can refuse one. */
+static __inline__ int dapple_is_endpoint(DAT_HANDLE handle) {
+    DAT_HANDLE_TYPE type = DAT_HANDLE_TYPE_IA;
+    return dat_get_handle_type(handle, &type) == DAT_SUCCESS && type == DAT_HANDLE_TYPE_EP;
+}
+
 /** Takes the passive side: reserves `ep`, sends `final_message` as plain bytes and awaits the
  * peer's request, which arrives on `evd`. The program may close its descriptor afterwards, but
  * must not otherwise use it. */
@@ -59,18 +66,21 @@ static __inline__ DAT_RETURN dat_iw_ssp_create(DAT_IA_HANDLE ia, DAT_IW_SOCKET s
                                                const void* final_message,
                                                DAT_COUNT final_message_size,
                                                DAT_IW_SSP_HANDLE* ssp) {
+    if (dapple_is_endpoint(ia)) return DAT_CLASS_ERROR | DAT_INVALID_HANDLE | DAT_INVALID_HANDLE_IA;
     return dat_extension_op(ia, DAT_IW_SSP_CREATE_OP, ia, socket_id, ep, evd, final_message,
                             final_message_size, ssp);
 }
 
-/** Frees an SSP. If no request came, its endpoint is unconnected again. */
+/** Frees an SSP. If it was still operational, its endpoint is unconnected again. */
 static __inline__ DAT_RETURN dat_iw_ssp_free(DAT_IW_SSP_HANDLE ssp) {
+    if (dapple_is_endpoint(ssp)) return DAT_CLASS_ERROR | DAT_INVALID_HANDLE | DAT_INVALID_HANDLE1;
     return dat_extension_op(ssp, DAT_IW_SSP_FREE_OP);
 }
 
 /** Describes an SSP, spent or not. */
 static __inline__ DAT_RETURN dat_iw_ssp_query(DAT_IW_SSP_HANDLE ssp, DAT_IW_SSP_PARAM_MASK mask,
                                               DAT_IW_SSP_PARAM* param) {
+    if (dapple_is_endpoint(ssp)) return DAT_CLASS_ERROR | DAT_INVALID_HANDLE | DAT_INVALID_HANDLE1;
     return dat_extension_op(ssp, DAT_IW_SSP_QUERY_OP, mask, param);
 }
 
