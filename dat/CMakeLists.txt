@@ -23,8 +23,8 @@ target_link_libraries(dat_conf PRIVATE dat_headers fmt::fmt)
 
 dat_library(dat2 2 registry/exports.map
     registry/adapters.cpp registry/calls.cpp registry/configuration.cpp registry/inspection.cpp
-    registry/library.cpp registry/names.cpp registry/operations.cpp registry/support.cpp
-    registry/trace.cpp)
+    registry/library.cpp registry/locks.cpp registry/names.cpp registry/operations.cpp
+    registry/support.cpp registry/trace.cpp)
 target_link_libraries(dat2
     PRIVATE dat_conf Boost::headers fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(dat2 PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -5,10 +5,10 @@
 #include <cstring>
 #include <list>
 #include <map>
-#include <mutex>
 #include <utility>
 
 #include "dat/registry/library.hpp"
+#include "dat/registry/locks.hpp"
 #include "dat/registry/support.hpp"
 
 namespace dapple::registry {
@@ -24,12 +24,6 @@ struct Registration {
     DAT_PROVIDER_FINI_FUNC fini = nullptr;
 };
 
-// `lifecycle` keeps a provider's initialisation and finalisation apart from opens. It is recursive
-// for providers that are built on other adapters. `tables` guards Tables, is taken second, and is
-// never held while a provider's code runs.
-constinit std::recursive_mutex lifecycle;
-constinit std::mutex tables;
-
 struct Tables {
     // A provider may give out a closed adapter's address again before we have erased it.
     using Adapters = std::multimap<DAT_IA_HANDLE, Registration*>;
@@ -44,29 +38,10 @@ struct Tables {
     }
 };
 
-/// A fork does not wait for `lifecycle`, whose holder may need a lock that the provider's own fork
-/// handler has taken. The child starts with a new one.
-void prepare_for_forks() {
-    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, [] {
-        pthread_atfork([] { tables.lock(); }, [] { tables.unlock(); },
-                       [] {
-                           tables.unlock();
-                           std::construct_at(&lifecycle);
-                       });
-    });
-}
-
 template <typename Work>
 auto with_tables(const Work& work) {
-    prepare_for_forks();
-    const std::lock_guard lock(tables);
+    const auto lock = lock_tables();
     return work(the<Tables>());
-}
-
-std::unique_lock<std::recursive_mutex> lock_lifecycle() {
-    prepare_for_forks();
-    return std::unique_lock(lifecycle);
 }
 
 /// Gives up one use of a registration. The last finalises a provider that dat.conf brought in.

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dat/registry/locks.hpp"
 #include "dat/registry/support.hpp"
 
 namespace dapple::registry {
@@ -32,7 +33,7 @@ std::string real_path(const std::string& path) {
 /// Gives libdat2's own handle, and makes its symbols global. Providers import the registry's calls
 /// without linking it, so they could not load in a program that opened it with RTLD_LOCAL.
 void* share_registry() {
-    void* handle = dlopen(registry_path(), RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+    void* handle = dlopen_between_forks(registry_path(), RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
     if (!handle) throw std::bad_alloc();
     return handle;
 }
@@ -84,7 +85,8 @@ Library load_library(const std::string& name) {
     std::string reason;
     for (const std::string& candidate : candidates(name)) {
         errno = 0;
-        if (void* handle = dlopen(candidate.c_str(), RTLD_NOW)) return examine(handle);
+        if (void* handle = dlopen_between_forks(candidate.c_str(), RTLD_NOW))
+            return examine(handle);
         // When it cannot copy the name, the loader says that there is no such file.
         if (errno == ENOMEM) throw std::bad_alloc();
         reason += (reason.empty() ? "" : "; ") + loader_error();

@@ -216,6 +216,39 @@ TEST(Adapters, AForkedChildFindsNoLockHeld) {
     }
 }
 
+constexpr const char* late_entry =
+    "a u2.0 nonthreadsafe default \"" LATE_MOCK_PATH "\" mock.2.0 x\n";
+
+TEST(Adapters, AForkWaitsForALibraryThatIsLoading) {
+    static std::atomic<bool> begun;
+    static std::atomic<bool> loaded;
+    mock::while_loading = [] {
+        begun = true;
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        loaded = true;
+    };
+    use_conf(late_entry);
+    const std::jthread opener([] { EXPECT_EQ(probe("a"), DAT_SUCCESS); });
+    while (!begun) std::this_thread::yield();
+    if (fork() == 0) {
+        alarm(60);
+        _exit(!loaded || probe("a") != DAT_SUCCESS);
+    }
+    int status = -1;
+    wait(&status);
+    EXPECT_EQ(status, 0);
+}
+
+TEST(Adapters, ALibraryMayForkWhileItLoads) {
+    mock::while_loading = [] {
+        if (fork() == 0) _exit(0);
+        wait(nullptr);
+    };
+    use_conf(late_entry);
+    alarm(60);
+    EXPECT_EQ(probe("a"), DAT_SUCCESS);
+}
+
 TEST(Adapters, AProgramCanRegisterItsOwnProvider) {
     use_conf("");
     static DAT_PROVIDER table{};

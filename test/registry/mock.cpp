@@ -169,6 +169,8 @@ Table& table_for(const DAT_PROVIDER_INFO& info) {
 
 } // namespace
 
+void (*while_loading)();
+
 Calls take_calls() {
     const std::lock_guard lock(mutex);
     return std::exchange(calls, {});

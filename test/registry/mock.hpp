@@ -53,6 +53,9 @@ void report(std::uint32_t event_number, std::uint32_t state);
 /// Returns once a thread is asleep in a dat_evd_wait with no time-out.
 void await_sleeper();
 
+/// What the constructor of the library at LATE_MOCK_PATH calls.
+extern void (*while_loading)();
+
 namespace {
 
 /// Shows a number, a pointer or a small structure by its first eight bytes.
