@@ -14,6 +14,11 @@ set(tree BUILD_TREE=${PROJECT_BINARY_DIR} CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX
 foreach(suite CommandLine Examples Perf Info Doctor Run)
     dapple_test(tools.${suite} ISOLATED ENVIRONMENT ${tree} COMMAND ${script} ${suite})
 endforeach()
+if(TARGET dapple-verbs)
+    dapple_test(tools.Fallback ISOLATED ENVIRONMENT ${tree} COMMAND ${script} Fallback)
+else()
+    dapple_skipped_test(tools.Fallback "built without rdma-core")
+endif()
 
 # These preload libraries or run programs that were built without a sanitizer.
 dapple_test(tools.ForeignPrograms ISOLATED LABEL release ENVIRONMENT ${tree}

@@ -20,7 +20,6 @@ BUILD = Path(os.environ["BUILD_TREE"])
 BIN = BUILD / "bin"
 DAPPLE = BIN / "dapple"
 SOCKET_EXAMPLE = BIN / "dapple-example-socket"
-HAS_VERBS = (BUILD / "lib/libdapple-verbs.so.2").exists()
 
 
 def entry(name, library="libdapple-socket.so.2", device="lo 0", settings="", api="u2.0"):
@@ -58,6 +57,12 @@ class Case(unittest.TestCase):
 
     def report(self, *words, **options):
         return json.loads(self.dapple(*words, "--json", **options).out)
+
+    def findings(self, *words, **options):
+        found = self.report("doctor", *words, **options)
+        for finding in found:
+            self.assertEqual(finding["remedy"] is None, finding["level"] == "ok", finding)
+        return {(finding["check"], finding["level"]): finding["message"] for finding in found}
 
 
 class CommandLine(Case):
@@ -221,12 +226,6 @@ class Info(Case):
         self.assertIn("does not open", self.dapple("info", "--ia=b", status=1).out)
         self.assertIn("no adapter d", self.dapple("info", "--ia=d", status=1).err)
 
-    @unittest.skipUnless(HAS_VERBS, "no verbs provider in this build")
-    def test_the_reason_for_a_fallback(self):
-        [adapter] = self.report("info", "--ia=fallback")["adapters"]
-        self.assertEqual(adapter["transport"], "software")
-        self.assertIn(adapter["fallback"].split()[0], self.dapple("info", "--ia=fallback").out)
-
     def test_odd_names_stay_text(self):
         path = self.use_conf(entry('"caf\udce9 \\"{}"'))
         self.environment["DAT_OVERRIDE"] = str(path.rename(path.with_name("\x1b[2J")))
@@ -242,12 +241,6 @@ class Doctor(Case):
     def setUp(self):
         super().setUp()
         self.use_conf(entry("good"))
-
-    def findings(self, *words, **options):
-        found = self.report("doctor", *words, **options)
-        for finding in found:
-            self.assertEqual(finding["remedy"] is None, finding["level"] == "ok", finding)
-        return {(finding["check"], finding["level"]): finding["message"] for finding in found}
 
     def test_a_sound_set_up(self):
         found = self.findings(BIN / "tools-opener")
@@ -268,11 +261,6 @@ class Doctor(Case):
     def test_a_misspelt_setting(self):
         self.use_conf(entry("good") + entry("typo", settings="crc=maybe"))
         self.assertIn("crc", self.findings()["adapter", "warning"])
-
-    @unittest.skipUnless(HAS_VERBS, "no verbs provider in this build")
-    def test_an_absent_device(self):
-        self.use_conf(entry("ib", "libdapple-verbs.so.2", "absent_0 1"))
-        self.assertIn("software transport", self.findings()["device", "warning"])
 
     def test_a_missing_file(self):
         self.environment["DAT_OVERRIDE"] = str(self.folder / "absent")
@@ -296,6 +284,17 @@ class Doctor(Case):
     def test_programs_without_dat(self):
         self.assertIn("no DAT library", self.findings("sh")["program", "note"])
         self.assertIn("absent", self.findings("./absent", status=1)["program", "error"])
+
+
+class Fallback(Case):
+    def test_the_reason_for_a_fallback(self):
+        [adapter] = self.report("info", "--ia=fallback")["adapters"]
+        self.assertEqual(adapter["transport"], "software")
+        self.assertIn(adapter["fallback"].split()[0], self.dapple("info", "--ia=fallback").out)
+
+    def test_an_absent_device(self):
+        self.use_conf(entry("ib", "libdapple-verbs.so.2", "absent_0 1"))
+        self.assertIn("software transport", self.findings()["device", "warning"])
 
 
 class Run(Case):
