@@ -258,6 +258,10 @@ class Doctor(Case):
         self.assertIn(("transfer", "ok"), found)
         self.assertIn("-> Install libabsent.so", self.dapple("doctor", status=1).out)
 
+    def test_many_bad_lines_are_not_blamed_on_an_adapter(self):
+        self.use_conf(entry("good") + "nonsense\n" * 9)
+        self.assertNotIn(("adapter", "warning"), self.findings(status=1))
+
     def test_a_misspelt_setting(self):
         self.use_conf(entry("good") + entry("typo", settings="crc=maybe"))
         self.assertIn("crc", self.findings()["adapter", "warning"])

@@ -104,9 +104,10 @@ Json probe(std::size_t index) {
         });
     }
     std::vector<std::string> messages = split(outcome.output, '\n');
+    // What the registry says of unusable lines is among the file's problems, and not this entry's.
     std::erase_if(messages, [](const std::string& message) {
-        return message.empty() ||
-               message.starts_with("dapple: warning: line "); // among the problems
+        return message.empty() || message.starts_with("dapple: warning: line ") ||
+               message.ends_with("are not used; see `dapple doctor`");
     });
     report["messages"] = messages;
     return report;
