@@ -1,5 +1,11 @@
-set(conf ${PROJECT_BINARY_DIR}/etc/dat.conf)
 set(provider $<IF:$<TARGET_EXISTS:dapple-verbs>,verbs,socket>)
+
+set(conf ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/dapple/run.conf)
+configure_file(run.conf.in run.conf.in @ONLY)
+file(GENERATE OUTPUT ${conf} INPUT ${CMAKE_CURRENT_BINARY_DIR}/run.conf.in)
+install(FILES ${conf} DESTINATION ${CMAKE_INSTALL_LIBDIR}/dapple)
+
+set(conf ${PROJECT_BINARY_DIR}/etc/dat.conf)
 configure_file(dat.conf.in dat.conf.in @ONLY)
 file(GENERATE OUTPUT ${conf} INPUT ${CMAKE_CURRENT_BINARY_DIR}/dat.conf.in)
 

@@ -6,8 +6,8 @@ find_package(nlohmann_json 3.9 REQUIRED)
 dapple_internal_library(dapple_perf perf/adapter.cpp perf/link.cpp perf/measure.cpp)
 target_link_libraries(dapple_perf PUBLIC dat2 fmt::fmt PRIVATE Boost::headers)
 
-add_executable(dapple command/main.cpp command/doctor.cpp command/info.cpp command/perf.cpp
-                      command/process.cpp command/run.cpp command/survey.cpp)
+add_executable(dapple command/main.cpp command/doctor.cpp command/info.cpp command/loader.cpp
+                      command/perf.cpp command/process.cpp command/run.cpp command/survey.cpp)
 target_compile_definitions(dapple PRIVATE DAPPLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dapple PRIVATE dapple_perf Boost::program_options nlohmann_json::nlohmann_json
                                      ${CMAKE_DL_LIBS})
@@ -20,14 +20,6 @@ set_target_properties(dapple PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 target_link_options(dapple PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS dapple)
 install(FILES ${PROJECT_SOURCE_DIR}/docs/man/dapple.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-
-set(default_provider dapple-socket)
-if(TARGET dapple-verbs)
-    set(default_provider dapple-verbs)
-endif()
-configure_file(command/run.conf.in ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/dapple/run.conf @ONLY)
-install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/dapple/run.conf
-        DESTINATION ${CMAKE_INSTALL_LIBDIR}/dapple)
 
 foreach(example hello socket)
     add_executable(dapple-example-${example} examples/${example}.c)

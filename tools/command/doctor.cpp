@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "tools/command/commands.hpp"
+#include "tools/command/loader.hpp"
 #include "tools/command/process.hpp"
 #include "tools/command/survey.hpp"
 #include "tools/command/text.hpp"

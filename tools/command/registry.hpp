@@ -1,9 +1,8 @@
-// What the registry holds, and what happens when its adapters are opened.
+// What the registry holds.
 #pragma once
 
 #include <dat2/dapple.h>
 
-#include <string>
 #include <vector>
 
 namespace dapple {

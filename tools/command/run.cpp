@@ -10,7 +10,7 @@
 #include <stdexcept>
 
 #include "tools/command/commands.hpp"
-#include "tools/command/process.hpp"
+#include "tools/command/loader.hpp"
 #include "tools/command/registry.hpp"
 
 namespace dapple {

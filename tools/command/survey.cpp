@@ -4,6 +4,7 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 
+#include "tools/command/loader.hpp"
 #include "tools/command/process.hpp"
 #include "tools/command/registry.hpp"
 #include "tools/command/text.hpp"
