@@ -52,7 +52,7 @@ DAT_RETURN hold_off_cancellation(const Body& body) {
 /// Calls `function` with the T behind `handle`. With `Object` for T, any type will do.
 template <class T, class Function>
 DAT_RETURN with(DAT_HANDLE handle, const Function& function) {
-    return detail::hold_off_cancellation([handle, function](os::Cancellable cancellable) {
+    return detail::hold_off_cancellation([&](os::Cancellable cancellable) {
         constexpr bool any_type = std::is_same_v<T, Object>;
         DAT_RETURN refusal = error_code(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1);
         if constexpr (!any_type) refusal = error_code(DAT_INVALID_HANDLE, T::invalid_handle);

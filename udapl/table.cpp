@@ -22,7 +22,7 @@ struct Call {
     operator Slot<Args...>() const {
         return [](DAT_HANDLE handle, Args... arguments) {
             return with<T>(handle,
-                           [=](T& object) { return std::invoke(Function, object, arguments...); });
+                           [&](T& object) { return std::invoke(Function, object, arguments...); });
         };
     }
 };

@@ -1,6 +1,7 @@
 #include "udapl/os/events.hpp"
 
 #include "udapl/os/error.hpp"
+#include "udapl/os/thread.hpp"
 
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -9,13 +10,13 @@ namespace dapple::os {
 
 Epoll::Epoll() : set_(epoll_create1(EPOLL_CLOEXEC), "epoll_create1") {}
 
-void Epoll::add(int descriptor, std::uint32_t events, void* tag) {
-    epoll_event event{.events = events, .data = {.ptr = tag}};
+void Epoll::add(int descriptor, std::uint32_t events, std::uint64_t tag) {
+    epoll_event event{.events = events, .data = {.u64 = tag}};
     check(epoll_ctl(set_.get(), EPOLL_CTL_ADD, descriptor, &event), "epoll_ctl");
 }
 
-void Epoll::modify(int descriptor, std::uint32_t events, void* tag) noexcept {
-    epoll_event event{.events = events, .data = {.ptr = tag}};
+void Epoll::modify(int descriptor, std::uint32_t events, std::uint64_t tag) noexcept {
+    epoll_event event{.events = events, .data = {.u64 = tag}};
     epoll_ctl(set_.get(), EPOLL_CTL_MOD, descriptor, &event);
 }
 
@@ -23,8 +24,13 @@ void Epoll::remove(int descriptor) noexcept {
     epoll_ctl(set_.get(), EPOLL_CTL_DEL, descriptor, nullptr);
 }
 
-std::span<epoll_event> Epoll::ready(std::span<epoll_event> space) noexcept {
-    const int count = epoll_wait(set_.get(), space.data(), static_cast<int>(space.size()), 0);
+std::span<epoll_event> Epoll::ready(std::span<epoll_event> space, Time deadline) const noexcept {
+    if (deadline != at_once && deadline != never) { // epoll_wait counts in milliseconds
+        pollfd set{set_.get(), POLLIN};
+        sleep_on(std::span(&set, 1), deadline, Cancellable::no);
+    }
+    const int count = epoll_wait(set_.get(), space.data(), static_cast<int>(space.size()),
+                                 deadline == never ? -1 : 0);
     return space.first(std::max(count, 0));
 }
 

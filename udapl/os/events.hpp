@@ -10,16 +10,15 @@
 
 namespace dapple::os {
 
-/// A level-triggered epoll set.
 class Epoll {
 public:
     Epoll();
 
-    void add(int descriptor, std::uint32_t events, void* tag);
-    void modify(int descriptor, std::uint32_t events, void* tag) noexcept;
+    void add(int descriptor, std::uint32_t events, std::uint64_t tag);
+    void modify(int descriptor, std::uint32_t events, std::uint64_t tag) noexcept;
     void remove(int descriptor) noexcept;
-    /// The part of `space` that was filled. It never blocks.
-    std::span<epoll_event> ready(std::span<epoll_event> space) noexcept;
+    /// Waits until a descriptor is ready, or `deadline`. Returns the part of `space` that was filled.
+    std::span<epoll_event> ready(std::span<epoll_event> space, Time deadline) const noexcept;
 
     int descriptor() const { return set_.get(); }
 

@@ -41,6 +41,10 @@ private:
     Waiter& waiter_;
 };
 
+Engine::Engine(Lock& lock) : lock_(lock) {
+    helper_bell_watch_.start(helper_bell_.descriptor(), EPOLLIN);
+}
+
 bool Engine::runs_on_this_thread() const {
     const std::thread::id self = std::this_thread::get_id();
     return helper_.get_id() == self ||
@@ -57,7 +61,7 @@ void Engine::poll() noexcept {
             leader_bell_.ring();
         }
     }
-    caller_pass(Clock::now(), Scan::when_due);
+    caller_pass(clock_.turn(), Scan::when_due);
     lock_.give_way();
 }
 
@@ -104,12 +108,16 @@ bool Engine::caller_pass(Time now, Scan scan) noexcept {
     const bool worked = advance(now, scan);
     passes_.store(passes() + 1, std::memory_order_relaxed);
     // Whoever sleeps on the descriptors relies on every poller being armed.
-    if (!leased_) {
-        if (!arm()) helper_bell_.ring();
-    } else if (leader_ && leader_->asleep_) {
-        if (!arm()) leader_bell_.ring();
+    if (leased_) {
+        arm_for_leader();
+    } else if (!arm()) {
+        helper_bell_.ring();
     }
     return worked;
+}
+
+void Engine::arm_for_leader() noexcept {
+    if (leader_ && leader_->asleep_ && !arm()) leader_bell_.ring();
 }
 
 void Engine::ask_for_lease() noexcept {
@@ -120,7 +128,7 @@ void Engine::ask_for_lease() noexcept {
         return;
     }
     leased_ = true;
-    lease_start_ = Clock::now();
+    lease_start_ = clock_.read();
     helper_bell_.ring();
 }
 
@@ -131,7 +139,7 @@ void Engine::spin(Waiter& waiter, Time deadline) {
         --spins_to_skip_;
         return flush_batches();
     }
-    Time now = Clock::now();
+    Time now = clock_.read();
     deadline = std::min(deadline, now + longest_spin);
     Time end = std::min(deadline, now + spin_time);
     bool spun = false;
@@ -143,14 +151,14 @@ void Engine::spin(Waiter& waiter, Time deadline) {
             return;
         }
         spun = true;
-    } while ((now = Clock::now()) < end);
+    } while ((now = clock_.turn()) < end);
     spins_to_skip_ = spin_back_off_;
     spin_back_off_ = std::min(2 * spin_back_off_ + 1, max_spin_back_off);
 }
 
 os::Woken Engine::lead(Waiter& waiter, Time deadline, os::Cancellable cancellable) {
     std::array<pollfd, 2> sources{{{descriptor(), POLLIN}, {leader_bell_.descriptor(), POLLIN}}};
-    const Time until = arm() ? deadline : Time();
+    const Time until = arm() ? deadline : at_once;
     os::Woken woken{};
     {
         waiter.asleep_ = true;
@@ -161,7 +169,7 @@ os::Woken Engine::lead(Waiter& waiter, Time deadline, os::Cancellable cancellabl
     leader_bell_.clear();
 
     const std::uint64_t finishes = finishes_;
-    const Time now = Clock::now();
+    const Time now = clock_.read();
     caller_pass(now, Scan::now);
     // The traffic was for a follower, which will do better by leading next time.
     if (finishes_ != finishes) leader_relieved_ = true;

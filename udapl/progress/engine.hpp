@@ -33,7 +33,7 @@ enum class WaitResult { finished, timed_out, interrupted };
 
 class Engine : public Reactor {
 public:
-    explicit Engine(Lock& lock) : lock_(lock) {}
+    explicit Engine(Lock& lock);
     ~Engine() { stop(); }
 
     Lock& lock() const { return lock_; }
@@ -62,6 +62,7 @@ private:
     class Presence;
 
     bool caller_pass(Time now, Scan scan) noexcept;
+    void arm_for_leader() noexcept;
     void ask_for_lease() noexcept;
     void spin(Waiter& waiter, Time deadline);
     os::Woken lead(Waiter& waiter, Time deadline, os::Cancellable cancellable);
@@ -74,6 +75,7 @@ private:
     void tend_batches() noexcept;
 
     Lock& lock_;
+    LoopClock clock_; // of the callers' passes
 
     // Written with the lock held. The resting helper reads them without it, as hints.
     std::atomic<Time> last_pass_;
@@ -99,6 +101,7 @@ private:
     bool stopping_ = false;
     bool helper_dormant_ = false; // resting with no timer, because a leader sleeps
     os::Bell helper_bell_;
+    Watch helper_bell_watch_{*this, [](std::uint32_t) {}}; // muted while the helper rests
     std::thread helper_;
 };
 

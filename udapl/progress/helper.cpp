@@ -40,6 +40,7 @@ void Engine::stop() noexcept {
 void Engine::help() noexcept {
     const std::lock_guard guard(lock_);
     while (!stopping_) {
+        helper_bell_watch_.change(leased_ ? 0U : EPOLLIN);
         if (leased_) {
             helper_rest();
         } else {
@@ -49,17 +50,20 @@ void Engine::help() noexcept {
 }
 
 void Engine::helper_lead() noexcept {
-    std::array<pollfd, 2> sources{{{descriptor(), POLLIN}, {helper_bell_.descriptor(), POLLIN}}};
-    const bool idle = arm();
-    const Time deadline = helper_tends_batches_ ? Clock::now() + batch_delay : never;
-    lock_.give_way();
+    Time deadline = helper_tends_batches_ ? Clock::now() + batch_delay : never;
+    if (!arm()) deadline = at_once;
+    EventSpace space;
+    std::span<epoll_event> ready;
     {
         const Unlocked unlocked(lock_);
-        if (idle) os::sleep_on(sources, deadline, os::Cancellable::no);
+        ready = await(space, deadline);
     }
+    // Only to a thread that missed that gap: beside a spinning one, yielding costs a time slice.
+    lock_.give_way();
+    advance(ready);
     helper_bell_.clear();
     tend_batches();
-    if (!leased_) advance(Clock::now(), idle ? Scan::now : Scan::when_due);
+    if (leased_) arm_for_leader();
 }
 
 void Engine::helper_rest() noexcept {

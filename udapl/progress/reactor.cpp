@@ -1,42 +1,52 @@
 #include "udapl/progress/reactor.hpp"
 
-#include <array>
+#include <bit>
 
 namespace dapple {
 namespace {
 
-/// How long active pollers may keep a pass from asking the kernel about all the other sources.
+/// How long quiet pollers keep a pass from asking the kernel about all the other sources.
 constexpr Duration scan_interval = 10us;
+/// Busy pollers do so for twice as long after each scan in vain, up to this.
+constexpr Duration longest_scan_interval = 160us;
 /// After this many, a poller is armed, so that idle connections cost a pass nothing.
 constexpr unsigned max_empty_polls = 16384;
-constexpr std::size_t max_ready_per_scan = 64;
+
+/// When a timer that is started now is due: at most 1/64 of its delay late, and at most 17 ms.
+Time due_after(Duration delay) {
+    const std::uint64_t slack = std::clamp<Duration>(delay / 64, 1ns, 17ms).count();
+    return Time(Duration((Clock::now() + delay).time_since_epoch().count() |
+                         (std::bit_floor(slack) - 1)));
+}
 
 } // namespace
 
 void Watch::start(int descriptor, std::uint32_t events) {
     stop();
-    reactor_.epoll_.add(descriptor, events, this);
+    std::vector<Watch*>& watches = reactor_.watches_;
+    watches.resize(std::max<std::size_t>(watches.size(), descriptor + 1));
+    tag_ = std::uint64_t{++reactor_.watches_started_} << 32 | descriptor;
+    reactor_.epoll_.add(descriptor, events, tag_);
+    watches[descriptor] = this;
     descriptor_ = descriptor;
     events_ = events;
 }
 
 void Watch::change(std::uint32_t events) noexcept {
     if (descriptor_ < 0 || events == events_) return;
-    reactor_.epoll_.modify(descriptor_, events, this);
+    reactor_.epoll_.modify(descriptor_, events, tag_);
     events_ = events;
 }
 
 void Watch::stop() noexcept {
     if (descriptor_ < 0) return;
+    reactor_.watches_[descriptor_] = nullptr;
     reactor_.epoll_.remove(std::exchange(descriptor_, -1));
-    for (epoll_event& event : reactor_.undelivered_) {
-        if (event.data.ptr == this) event.data.ptr = nullptr;
-    }
 }
 
 void Timer::start(Duration delay) noexcept {
     stop();
-    due_ = Clock::now() + delay;
+    due_ = due_after(delay);
     reactor_.timers_.insert(*this);
     if (due_ < reactor_.alarm_time_) reactor_.alarm_.set(reactor_.alarm_time_ = due_);
 }
@@ -46,12 +56,16 @@ Reactor::Reactor() {
 }
 
 bool Reactor::advance(Time now, Scan scan) noexcept {
-    bool worked = false;
-    if (scan == Scan::now || now >= next_scan_ || pollers_.empty()) {
-        next_scan_ = now + scan_interval;
-        worked = scan_descriptors();
-    }
-    return run_pollers() || worked;
+    const bool due = scan == Scan::now || now >= next_scan_ || pollers_.empty();
+    const bool found = due && scan_descriptors(now);
+    if (!run_pollers()) return found;
+    next_scan_ = std::min(now + scan_interval, last_scan_ + scan_patience_);
+    return true;
+}
+
+void Reactor::advance(std::span<const epoll_event> ready) noexcept {
+    deliver(ready);
+    run_pollers();
 }
 
 bool Reactor::arm() noexcept {
@@ -59,35 +73,50 @@ bool Reactor::arm() noexcept {
     return pollers_.empty();
 }
 
-bool Reactor::scan_descriptors() noexcept {
-    std::array<epoll_event, max_ready_per_scan> space;
-    undelivered_ = epoll_.ready(space);
-    const bool found = !undelivered_.empty();
-    while (!undelivered_.empty()) {
-        const epoll_event event = undelivered_.front();
-        undelivered_ = undelivered_.subspan(1);
-        if (auto* watch = static_cast<Watch*>(event.data.ptr)) watch->on_ready_(event.events);
+[[gnu::noinline]] bool Reactor::scan_descriptors(Time now) noexcept {
+    EventSpace space;
+    const std::span ready = epoll_.ready(space, at_once);
+    last_scan_ = now;
+    next_scan_ = now + scan_interval;
+    scan_patience_ = std::clamp(ready.empty() ? 2 * scan_patience_ : Duration(), scan_interval,
+                                longest_scan_interval);
+    deliver(ready);
+    return !ready.empty();
+}
+
+/// A watch may have been stopped or changed since the kernel reported it.
+void Reactor::deliver(std::span<const epoll_event> ready) noexcept {
+    for (const epoll_event& event : ready) {
+        Watch* watch = watches_[static_cast<std::uint32_t>(event.data.u64)];
+        if (!watch || watch->tag_ != event.data.u64) continue;
+        const std::uint32_t events = event.events & (watch->events_ | EPOLLERR | EPOLLHUP);
+        if (events != 0) watch->on_ready_(events);
     }
-    undelivered_ = {};
-    return found;
 }
 
 bool Reactor::run_pollers() noexcept {
-    bool worked = false;
+    if (pollers_.empty()) return false;
+    if (&pollers_.front() == &pollers_.back()) return run(pollers_.front());
     // A poll may deactivate any poller, so no iterator is kept across one.
-    List<Poller, Poller> waiting;
-    waiting.splice(waiting.end(), pollers_);
+    List<Poller, Poller> waiting = std::move(pollers_);
+    bool worked = false;
     while (!waiting.empty()) {
         Poller& poller = pop_front(waiting);
         pollers_.push_back(poller);
-        if (poller.poll()) {
-            worked = true;
-            poller.empty_polls_ = 0;
-        } else if (++poller.empty_polls_ > max_empty_polls && poller.active() && poller.arm()) {
-            poller.deactivate();
-        }
+        worked |= run(poller);
     }
     return worked;
+}
+
+bool Reactor::run(Poller& poller) noexcept {
+    if (poller.poll()) {
+        poller.empty_polls_ = 0;
+        return true;
+    }
+    if (++poller.empty_polls_ > max_empty_polls && poller.active() && poller.arm()) {
+        poller.deactivate();
+    }
+    return false;
 }
 
 void Reactor::run_timers() noexcept {

@@ -6,20 +6,23 @@
 #include "udapl/os/events.hpp"
 
 #include <boost/intrusive/set.hpp>
+#include <array>
 #include <functional>
+#include <vector>
 
 namespace dapple {
 
 class Reactor;
 
-/// Calls back for as long as a descriptor is ready. Stop it before the descriptor is closed.
+/// Calls back for as long as a descriptor is ready, and perhaps once more. Stop it before the
+/// descriptor is closed.
 class Watch : Pinned {
 public:
     Watch(Reactor& reactor, std::function<void(std::uint32_t events)> on_ready)
         : reactor_(reactor), on_ready_(std::move(on_ready)) {}
     ~Watch() { stop(); }
 
-    /// `events` are EPOLLIN and its kin. Errors and hang-ups are always reported.
+    /// `events` are EPOLLIN and its kin, EPOLLET too. Errors and hang-ups are always reported.
     void start(int descriptor, std::uint32_t events);
     /// Does nothing if the watch is stopped.
     void change(std::uint32_t events) noexcept;
@@ -30,11 +33,13 @@ private:
 
     Reactor& reactor_;
     std::function<void(std::uint32_t)> on_ready_;
+    std::uint64_t tag_ = 0; // a serial number above the descriptor
     int descriptor_ = -1;
     std::uint32_t events_ = 0;
 };
 
-/// Calls back once, after a delay. A delay of zero means "soon, from a fresh stack".
+/// Calls back once, after a delay. A delay of zero means "soon, from a fresh stack". Long delays are
+/// rounded up by some milliseconds, so that a crowd of timers shares its wake-ups.
 class Timer : public boost::intrusive::set_base_hook<
                   boost::intrusive::link_mode<boost::intrusive::auto_unlink>>,
               Pinned {
@@ -91,9 +96,16 @@ public:
 
 protected:
     enum class Scan { when_due, now };
+    using EventSpace = std::array<epoll_event, 64>;
 
     /// Makes one pass, and says whether it found work.
     bool advance(Time now, Scan scan) noexcept;
+    /// The first half of a pass, which needs no lock: sleeps until descriptors are ready.
+    std::span<epoll_event> await(EventSpace& space, Time deadline) const noexcept {
+        return epoll_.ready(space, deadline);
+    }
+    /// The second half. It must follow, since an edge is reported only once.
+    void advance(std::span<const epoll_event> ready) noexcept;
     /// Arms every poller. If that succeeds, it is safe to sleep on `descriptor`.
     bool arm() noexcept;
     int descriptor() const { return epoll_.descriptor(); }
@@ -102,15 +114,20 @@ private:
     friend Watch;
     friend Timer;
 
-    bool scan_descriptors() noexcept;
+    bool scan_descriptors(Time now) noexcept;
+    void deliver(std::span<const epoll_event> ready) noexcept;
     bool run_pollers() noexcept;
+    bool run(Poller& poller) noexcept;
     void run_timers() noexcept;
 
     List<Poller, Poller> pollers_;
     Time next_scan_;
+    Time last_scan_;
+    Duration scan_patience_{}; // how long busy pollers may put off a scan
 
     os::Epoll epoll_;
-    std::span<epoll_event> undelivered_; // of the scan in progress
+    std::vector<Watch*> watches_; // by descriptor
+    std::uint32_t watches_started_ = 0;
 
     boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;
     os::Alarm alarm_;

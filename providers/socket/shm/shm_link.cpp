@@ -9,6 +9,12 @@ constexpr std::size_t max_records_per_turn = 64;
 constexpr std::size_t stream_records = 32;
 constexpr Duration head_start = 3us;
 
+/// The doorbell is heard by its edge, so its bytes can be read in bunches. They must never fill the
+/// peer's socket, whose buffer has the size of ours and is charged far less than a page for each.
+int max_unread_rings(const os::Socket& socket) {
+    return std::clamp(socket.option(SOL_SOCKET, SO_SNDBUF) / 4096, 1, 8);
+}
+
 } // namespace
 
 ShmLink::ShmLink(Engine& engine, os::Socket socket, os::SharedMemory memory, Side side)
@@ -17,9 +23,10 @@ ShmLink::ShmLink(Engine& engine, os::Socket socket, os::SharedMemory memory, Sid
       memory_(std::move(memory)),
       writer_(layout().rings[side], layout().bulk[side]),
       reader_(layout().rings[1 - side], layout().bulk[1 - side]),
-      watch_(engine, [this](std::uint32_t) { on_ready(); }),
-      reactivation_(engine, [this] { engine_.activate(*this); }) {
-    watch_.start(socket_.get(), EPOLLIN);
+      watch_(engine, [this](std::uint32_t events) { on_ready(events); }),
+      reactivation_(engine, [this] { engine_.activate(*this); }),
+      max_unread_rings_(max_unread_rings(socket_)) {
+    watch_.start(socket_.get(), EPOLLIN | EPOLLRDHUP | EPOLLET);
 }
 
 void ShmLink::start(LinkUser& user) noexcept {
@@ -50,18 +57,24 @@ void ShmLink::flush() noexcept {
     if (std::exchange(written_, false) && user_ && writer_.wake_reader()) ring_doorbell();
 }
 
-/// If the socket is full, the bell is ringing already. If it has ended, `on_ready` will find out.
+/// If the socket has ended, `on_ready` will find out.
 void ShmLink::ring_doorbell() noexcept {
     socket_.send(bytes_of(std::byte{}));
+}
+
+void ShmLink::expect_doorbell() noexcept {
+    if (unread_rings_++ < max_unread_rings_) return;
+    std::array<std::byte, 64> rings;
+    socket_.receive(rings);
+    unread_rings_ = 1;
 }
 
 void ShmLink::pause(bool paused) noexcept {
     if (std::exchange(paused_, paused) && !paused && !active()) reactivation_.start(0s);
 }
 
-void ShmLink::on_ready() noexcept {
-    std::array<std::byte, 64> rings;
-    if (!socket_.receive(rings).ended) return engine_.activate(*this);
+void ShmLink::on_ready(std::uint32_t events) noexcept {
+    if (events == EPOLLIN) return engine_.activate(*this);
     peer_gone_ = true;
     read_records(ring_lines);
     if (user_) user_->link_ended(0);
@@ -79,8 +92,14 @@ bool ShmLink::poll() noexcept {
 }
 
 bool ShmLink::arm() noexcept {
-    if (!paused_) reader_.sleep();
-    if (blocked_) writer_.sleep();
+    if (!paused_) {
+        expect_doorbell();
+        reader_.sleep();
+    }
+    if (blocked_) {
+        expect_doorbell();
+        writer_.sleep();
+    }
     return (paused_ || !reader_.has_record()) && !(blocked_ && writer_.may_have_room());
 }
 

@@ -27,12 +27,13 @@ public:
 private:
     Layout& layout() const { return *reinterpret_cast<Layout*>(memory_.data()); }
 
-    void on_ready() noexcept;
+    void on_ready(std::uint32_t events) noexcept;
     bool poll() noexcept override;
     bool arm() noexcept override;
     bool read_when_due() noexcept;
     std::size_t read_records(std::size_t most) noexcept;
     void ring_doorbell() noexcept;
+    void expect_doorbell() noexcept;
 
     Engine& engine_;
     os::Socket socket_;
@@ -45,6 +46,8 @@ private:
     bool written_ = false;       // since the last flush
     std::size_t unanswered_ = 0; // records read since this side last wrote
     std::optional<Time> next_look_;
+    int max_unread_rings_;
+    int unread_rings_ = 0; // asked for since the socket was last emptied
     bool blocked_ = false;
     bool paused_ = false;
     bool peer_gone_ = false;
