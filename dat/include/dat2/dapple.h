@@ -22,8 +22,8 @@ typedef struct dapple_registry_problem {
     const char* cause;
 } DAPPLE_REGISTRY_PROBLEM;
 
-/** The path of the dat.conf in use. If none can be read, this is the first that was tried, and
- * there is a problem with line 0. */
+/** The path of the dat.conf in use. If there is none, this is where it should be. If it is
+ * missing or cannot be read, there is a problem with line 0. */
 const char* dapple_registry_file(void);
 
 /** The entries in file order, duplicates included; null once `index` is past the last. */
