@@ -43,13 +43,14 @@ void after_fork_in_child() {
     entries.load()->mutex.unlock();
 }
 
+/// Unlike a local static's guard, pthread_once starts afresh in a child that was forked inside it.
 Entries& get_entries() {
-    static Entries& instance = []() -> Entries& {
+    static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, [] {
         entries = new Entries;
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-        return *entries;
-    }();
-    return instance;
+    });
+    return *entries;
 }
 
 /// `exit` may have been called by a signal handler that interrupted the holder.

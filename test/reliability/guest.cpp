@@ -61,7 +61,6 @@ CASE(guest, a_forked_child_has_nothing_of_the_adapter_and_disturbs_nothing) {
 
 // Sanitizers cannot follow a child of several threads that starts threads of its own.
 CASE(fork, a_child_opens_its_own_adapter_whatever_the_other_threads_were_doing) {
-    Adapter().close(); // a fork in the middle of a dlopen leaves the child's loader broken
     const Background opener([] {
         Adapter adapter;
         Loop(adapter).expect_working();
