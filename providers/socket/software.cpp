@@ -3,7 +3,7 @@
 #include "providers/socket/shm/shm_mover.hpp"
 #include "providers/socket/tcp/initiator.hpp"
 #include "providers/socket/tcp/responder.hpp"
-#include "udapl/os/shared_memory.hpp"
+#include "udapl/os/mappings.hpp"
 
 namespace dapple {
 namespace {
@@ -73,7 +73,7 @@ public:
         return std::make_unique<Window>();
     }
 
-    std::unique_ptr<SharedQueue> create_shared_queue(Zone&, DAT_COUNT, DAT_COUNT) override {
+    std::unique_ptr<SharedQueue> create_shared_queue(Zone&, DAT_COUNT) override {
         return std::make_unique<SharedQueue>();
     }
 

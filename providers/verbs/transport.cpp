@@ -53,8 +53,7 @@ std::unique_ptr<Window> VerbsTransport::create_window(Zone&, DAT_RMR_SCOPE scope
     return std::make_unique<MemoryWindow>(scope);
 }
 
-std::unique_ptr<SharedQueue> VerbsTransport::create_shared_queue(Zone& zone, DAT_COUNT depth,
-                                                                 DAT_COUNT) {
+std::unique_ptr<SharedQueue> VerbsTransport::create_shared_queue(Zone& zone, DAT_COUNT depth) {
     return std::make_unique<SharedReceivesHandle>(
         std::make_shared<SharedReceives>(usable(), zone, depth));
 }

@@ -24,8 +24,7 @@ public:
                                                   DAT_MEM_PRIV_FLAGS rights,
                                                   DAT_VA_TYPE addressing) override;
     std::unique_ptr<Window> create_window(Zone& zone, DAT_RMR_SCOPE scope) override;
-    std::unique_ptr<SharedQueue> create_shared_queue(Zone& zone, DAT_COUNT depth,
-                                                     DAT_COUNT max_segments) override;
+    std::unique_ptr<SharedQueue> create_shared_queue(Zone& zone, DAT_COUNT depth) override;
 
     Held<Listener> listen(const os::Address& address, ListenerUser& user) override;
     Held<Channel> connect(const os::Address& address, ChannelUser& user,

@@ -2,7 +2,7 @@
 
 #include "udapl/objects/ep.hpp"
 #include "udapl/objects/ia.hpp"
-#include "udapl/os/shared_memory.hpp"
+#include "udapl/os/mappings.hpp"
 
 namespace dapple {
 namespace {

@@ -9,8 +9,7 @@ Srq::Srq(Pz& pz, const DAT_SRQ_ATTR& attributes)
     : Object(pz.ia(), type),
       pz_(&pz),
       attributes_(attributes),
-      shared_queue_(adapter().transport().create_shared_queue(pz.zone(), attributes.max_recv_dtos,
-                                                              attributes.max_recv_iov)),
+      shared_queue_(adapter().transport().create_shared_queue(pz.zone(), attributes.max_recv_dtos)),
       watermark_armed_(attributes.low_watermark > 0) {}
 
 Srq::~Srq() {

@@ -17,7 +17,8 @@ public:
     void add(int descriptor, std::uint32_t events, std::uint64_t tag);
     void modify(int descriptor, std::uint32_t events, std::uint64_t tag) noexcept;
     void remove(int descriptor) noexcept;
-    /// Waits until a descriptor is ready, or `deadline`. Returns the part of `space` that was filled.
+    /// Waits until a descriptor is ready, or `deadline`. Returns the part of `space` that was
+    /// filled.
     std::span<epoll_event> ready(std::span<epoll_event> space, Time deadline) const noexcept;
 
     int descriptor() const { return set_.get(); }

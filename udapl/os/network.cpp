@@ -39,6 +39,13 @@ std::vector<Interface> interfaces() {
     return result;
 }
 
+std::optional<Address> interface_address(const std::string& name) {
+    for (const Interface& interface : interfaces()) {
+        if (interface.name == name) return interface.address;
+    }
+    return std::nullopt;
+}
+
 bool in_hosts_file(const std::string& name) {
     const auto matches = [&](const char* known) { return strcasecmp(known, name.c_str()) == 0; };
     hostent entry{};
@@ -100,13 +107,6 @@ std::vector<Address> local_addresses() {
     std::vector<Address> result;
     for (const Interface& interface : interfaces()) result.push_back(interface.address);
     return result;
-}
-
-std::optional<Address> interface_address(const std::string& name) {
-    for (const Interface& interface : interfaces()) {
-        if (interface.name == name) return interface.address;
-    }
-    return std::nullopt;
 }
 
 std::optional<Address> local_address(const std::string& name) {

@@ -12,9 +12,6 @@ namespace dapple::os {
 /// The addresses of the interfaces that are up, IPv4 first.
 std::vector<Address> local_addresses();
 
-/// The address of an interface, IPv4 for preference.
-std::optional<Address> interface_address(const std::string& name);
-
 /// The local address that an interface name, a numeric address or a host name stands for.
 std::optional<Address> local_address(const std::string& name);
 

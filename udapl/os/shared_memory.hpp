@@ -31,11 +31,4 @@ private:
     std::unique_ptr<std::byte, Unmap> mapping_;
 };
 
-/// Whether all of `memory` is mapped, and with MAP_SHARED.
-bool is_shared(Bytes memory);
-
-/// Whether all of `memory` is mapped, and both its ends allow the access. Looking at every page
-/// would commit them all.
-bool is_accessible(Bytes memory, bool writing);
-
 } // namespace dapple::os

@@ -15,8 +15,8 @@ constexpr unsigned max_empty_polls = 16384;
 /// When a timer that is started now is due: at most 1/64 of its delay late, and at most 17 ms.
 Time due_after(Duration delay) {
     const std::uint64_t slack = std::clamp<Duration>(delay / 64, 1ns, 17ms).count();
-    return Time(Duration((Clock::now() + delay).time_since_epoch().count() |
-                         (std::bit_floor(slack) - 1)));
+    return Time(
+        Duration((Clock::now() + delay).time_since_epoch().count() | (std::bit_floor(slack) - 1)));
 }
 
 } // namespace

@@ -5,8 +5,8 @@
 #include "udapl/list.hpp"
 #include "udapl/os/events.hpp"
 
-#include <boost/intrusive/set.hpp>
 #include <array>
+#include <boost/intrusive/set.hpp>
 #include <functional>
 #include <vector>
 
@@ -38,8 +38,8 @@ private:
     std::uint32_t events_ = 0;
 };
 
-/// Calls back once, after a delay. A delay of zero means "soon, from a fresh stack". Long delays are
-/// rounded up by some milliseconds, so that a crowd of timers shares its wake-ups.
+/// Calls back once, after a delay. A delay of zero means "soon, from a fresh stack". Long delays
+/// are rounded up by some milliseconds, so that a crowd of timers shares its wake-ups.
 class Timer : public boost::intrusive::set_base_hook<
                   boost::intrusive::link_mode<boost::intrusive::auto_unlink>>,
               Pinned {

@@ -229,8 +229,7 @@ public:
                                                           DAT_MEM_PRIV_FLAGS rights,
                                                           DAT_VA_TYPE addressing) = 0;
     virtual std::unique_ptr<Window> create_window(Zone& zone, DAT_RMR_SCOPE scope) = 0;
-    virtual std::unique_ptr<SharedQueue> create_shared_queue(Zone& zone, DAT_COUNT depth,
-                                                             DAT_COUNT max_segments) = 0;
+    virtual std::unique_ptr<SharedQueue> create_shared_queue(Zone& zone, DAT_COUNT depth) = 0;
 
     /// Port 0 asks for any free one.
     virtual Held<Listener> listen(const os::Address& address, ListenerUser& user) = 0;
