@@ -1,13 +1,7 @@
 // Checking what is posted on an endpoint, and handing it to the channel.
 #include "udapl/objects/ep.hpp"
 
-// In the four common posts, calls between the small steps cost as much as the steps. Only a release
-// build flattens them: with sanitizers, that takes the compiler minutes.
-#ifdef NDEBUG
-#define DAPPLE_FLATTEN [[gnu::flatten]]
-#else
-#define DAPPLE_FLATTEN
-#endif
+#include "udapl/flatten.hpp"
 
 namespace dapple {
 namespace {

@@ -1,10 +1,11 @@
 // Completing an endpoint's work, and the watermarks on its receives.
+#include "udapl/flatten.hpp"
 #include "udapl/objects/ep.hpp"
 #include "udapl/objects/ia.hpp"
 
 namespace dapple {
 
-void WorkQueues::complete_request(DAT_DTO_COMPLETION_STATUS status) noexcept {
+DAPPLE_FLATTEN void WorkQueues::complete_request(DAT_DTO_COMPLETION_STATUS status) noexcept {
     Work& work = pop_front(requests);
     work.status = status;
     if (status != DAT_DTO_SUCCESS) return ep_.deliver(work, ep_.request_evd_, true);
@@ -19,7 +20,7 @@ void WorkQueues::complete_request(DAT_DTO_COMPLETION_STATUS status) noexcept {
     }
 }
 
-void WorkQueues::complete_receive(const Arrival& arrival) noexcept {
+DAPPLE_FLATTEN void WorkQueues::complete_receive(const Arrival& arrival) noexcept {
     Work& work = pop_front(receives);
     work.status = DAT_DTO_SUCCESS;
     work.size = arrival.size;

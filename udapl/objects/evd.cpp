@@ -1,5 +1,6 @@
 #include "udapl/objects/evd.hpp"
 
+#include "udapl/flatten.hpp"
 #include "udapl/objects/cno.hpp"
 #include "udapl/objects/cr.hpp"
 #include "udapl/objects/event.hpp"
@@ -107,7 +108,7 @@ void Evd::post_software_event(const DAT_EVENT* event) {
              {.software_event_data = event->event_data.software_event_data});
 }
 
-DAT_RETURN Evd::dequeue(DAT_EVENT* event) {
+DAPPLE_FLATTEN DAT_RETURN Evd::dequeue(DAT_EVENT* event) {
     require_argument(event != nullptr, 2);
     require(!sleeper_, DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_WAITER);
     ++counters[DCNT_EVD_DEQUEUE];

@@ -52,7 +52,7 @@ public:
     void announce(WorkPool::Pointer notice, DAT_EVENT_NUMBER number,
                   const DAT_EVENT_DATA& data) noexcept;
     /// Reports an overflow, once until the queue has had room again.
-    void overflow() noexcept;
+    [[gnu::cold, gnu::noinline]] void overflow() noexcept;
 
     bool is_full() const { return count() >= length_; }
     /// So far past any length that nothing more should be started for it.

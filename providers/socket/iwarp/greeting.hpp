@@ -13,7 +13,7 @@ public:
     Greeting(Stream& stream, const Terms& terms, Bytes private_data);
 
     /// Sees each segment first, and says whether it has dealt with it. It throws `Violation`.
-    bool intercept(const ddp::Header& header, Bytes payload);
+    [[gnu::noinline]] bool intercept(const ddp::Header& header, Bytes payload);
     void release() noexcept;
 
 private:

@@ -41,8 +41,9 @@ private:
 
     /// The segment in hand, for the Terminate that may have to quote it.
     struct Subject {
-        [[noreturn]] void refuse(rdmap::Fault fault, Violation::Blame blame = {},
-                                 DAT_DTO_COMPLETION_STATUS status = {}) const;
+        [[noreturn, gnu::cold, gnu::noinline]] void refuse(
+            rdmap::Fault fault, Violation::Blame blame = {},
+            DAT_DTO_COMPLETION_STATUS status = {}) const;
 
         const ddp::Header& header;
         std::size_t size;

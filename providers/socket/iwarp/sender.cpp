@@ -8,7 +8,7 @@ using ddp::Opcode;
 using ddp::Queue;
 using rdmap::Fault;
 
-[[noreturn]] void refuse(const Sender::Question& question, Fault fault) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(const Sender::Question& question, Fault fault) {
     const auto* read = std::get_if<rdmap::ReadRequest>(&question.body);
     throw Violation{{fault, question.header,
                      read ? rdmap::ReadRequest::wire_size : rdmap::AtomicRequest::wire_size,

@@ -60,8 +60,9 @@ private:
     bool start_next();
     bool may_start(const Work& request) const;
     void start_request(Work& request);
-    void start_answer(const Question& question);
-    void start_body(Job job, ddp::Opcode opcode, ddp::Queue queue, const rdmap::Body& body);
+    [[gnu::noinline]] void start_answer(const Question& question);
+    [[gnu::noinline]] void start_body(Job job, ddp::Opcode opcode, ddp::Queue queue,
+                                      const rdmap::Body& body);
     ddp::Header next_header(ddp::Opcode opcode, ddp::Queue queue, std::uint32_t stag = 0);
     void check_source();
     void finish_message();

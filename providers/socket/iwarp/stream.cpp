@@ -2,6 +2,7 @@
 
 #include "providers/socket/codec/note.hpp"
 #include "providers/socket/iwarp/greeting.hpp"
+#include "udapl/flatten.hpp"
 #include "udapl/os/error.hpp"
 
 namespace dapple {
@@ -71,7 +72,7 @@ void Stream::resume() noexcept {
     sender_.hold(false);
 }
 
-void Stream::request_posted(Work& request) noexcept {
+DAPPLE_FLATTEN void Stream::request_posted(Work& request) noexcept {
     sender_.add(request);
     guard([this] {
         sender_.pump();
@@ -88,7 +89,7 @@ DAT_RMR_CONTEXT Stream::bind(Work&, Window&, const Binding& binding) {
     return binding.registration ? services_.regions.random_key() : 0;
 }
 
-void Stream::segment_arrived(const ddp::Header& header, Bytes payload) noexcept {
+DAPPLE_FLATTEN void Stream::segment_arrived(const ddp::Header& header, Bytes payload) noexcept {
     guard([&] {
         if (is_terminate(header)) return terminated_by_peer(rdmap::Terminate::decode(payload));
         const bool intercepted = greeting_ && greeting_->intercept(header, payload);
@@ -160,6 +161,11 @@ void Stream::terminate(const Violation& violation) noexcept {
         drain(&message);
     }
     end(Ending::failed);
+}
+
+void Stream::terminate(const std::exception& error) noexcept {
+    log::error("connection to {}: {}", route_.remote, error.what());
+    terminate({{rdmap::Fault::local_catastrophe}});
 }
 
 void Stream::terminated_by_peer(rdmap::Fault fault) noexcept {

@@ -74,16 +74,16 @@ private:
         } catch (const Violation& violation) {
             terminate(violation);
         } catch (const std::exception& error) {
-            log::error("connection to {}: {}", route_.remote, error.what());
-            terminate({{rdmap::Fault::local_catastrophe}});
+            terminate(error);
         }
     }
 
-    void advance_sender();
+    [[gnu::noinline]] void advance_sender();
     void deliver_waiting();
-    void terminate(const Violation& violation) noexcept;
-    void terminated_by_peer(rdmap::Fault fault) noexcept;
-    void peer_disconnected() noexcept;
+    [[gnu::cold, gnu::noinline]] void terminate(const Violation& violation) noexcept;
+    [[gnu::cold, gnu::noinline]] void terminate(const std::exception& error) noexcept;
+    [[gnu::cold, gnu::noinline]] void terminated_by_peer(rdmap::Fault fault) noexcept;
+    [[gnu::cold, gnu::noinline]] void peer_disconnected() noexcept;
     void drain(Outbound* last) noexcept;
     void close_link() noexcept;
     void linger_expired() noexcept;

@@ -1,5 +1,7 @@
 #include "providers/socket/shm/shm_link.hpp"
 
+#include "udapl/flatten.hpp"
+
 namespace dapple::shm {
 namespace {
 
@@ -34,7 +36,7 @@ void ShmLink::start(LinkUser& user) noexcept {
     engine_.activate(*this);
 }
 
-bool ShmLink::send(Outbound& message) {
+DAPPLE_FLATTEN bool ShmLink::send(Outbound& message) {
     if (blocked_) return false;
     unanswered_ = 0;
     next_look_.reset();
@@ -80,7 +82,7 @@ void ShmLink::on_ready(std::uint32_t events) noexcept {
     if (user_) user_->link_ended(0);
 }
 
-bool ShmLink::poll() noexcept {
+DAPPLE_FLATTEN bool ShmLink::poll() noexcept {
     bool worked = read_when_due();
     if (blocked_ && user_ && writer_.may_have_room()) {
         blocked_ = false;
