@@ -18,7 +18,7 @@ constexpr std::size_t lines_per_report = ring_lines / 4;
 /// Short enough for the two copies to overlap, and for each piece to stay in the cache.
 constexpr std::size_t max_bulk_piece = 32 * kibibyte;
 constexpr std::size_t bulk_reservation = 64 * kibibyte;
-/// In a stream, a line is claimed from the reader's cache this many records before it is written.
+/// In a stream, a line is claimed this many records before it is written.
 constexpr std::size_t prefetch_distance = 6;
 
 static_assert(lines_per_report + max_record_lines + last_lines <= ring_lines,
@@ -150,6 +150,9 @@ void RingWriter::publish_record(std::size_t size, bool bulk) noexcept {
     const Stamp stamp{stamp_for(lines_written_), static_cast<std::uint16_t>(size), bulk};
     first_word(record_at(ring_, lines_written_)) = std::bit_cast<std::uint64_t>(stamp);
     lines_written_ += lines_for(size);
+}
+
+void RingWriter::claim_ahead() noexcept {
     if (lines_written_ + prefetch_distance - lines_read_ < ring_lines) {
         prefetch_for_write(record_at(ring_, lines_written_ + prefetch_distance));
     }

@@ -50,6 +50,10 @@ public:
     /// Writes a short message into the room that `write` always leaves.
     void write_last(Outbound& message) noexcept;
 
+    /// Takes a line that will soon be written out of the reader's cache. That speeds a stream, but
+    /// delays a lone message, whose reader looks at the next line before it returns.
+    void claim_ahead() noexcept;
+
     /// False if the last `write` found no room, and the reader has not moved since.
     bool may_have_room() const;
     /// Asks for the doorbell when the reader moves. Look again afterwards.

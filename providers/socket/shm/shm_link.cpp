@@ -7,7 +7,8 @@ namespace {
 
 /// One link reads or writes no more records than this before others have their turn.
 constexpr std::size_t max_records_per_turn = 64;
-/// So many records with none in return are a stream.
+/// So many records with none in return are a burst to their writer, and a stream to their reader.
+constexpr std::size_t burst_records = 4;
 constexpr std::size_t stream_records = 32;
 constexpr Duration head_start = 3us;
 
@@ -43,6 +44,7 @@ DAPPLE_FLATTEN bool ShmLink::send(Outbound& message) {
     try {
         for (std::size_t turn = 0; turn < max_records_per_turn && writer_.write(message); ++turn) {
             written_ = true;
+            if (++unprompted_ > burst_records) writer_.claim_ahead();
             if (message.finished()) return true;
             flush(); // the reader can start on this part
         }
@@ -111,11 +113,13 @@ bool ShmLink::read_when_due() noexcept {
     if (next_look_ && Clock::now() < *next_look_) return false;
     next_look_.reset();
     const std::size_t count = read_records(max_records_per_turn);
+    if (count == 0) return false;
     unanswered_ += count;
-    if (count > 0 && count < max_records_per_turn && unanswered_ > stream_records) {
+    unprompted_ = 0;
+    if (count < max_records_per_turn && unanswered_ > stream_records) {
         next_look_ = Clock::now() + head_start;
     }
-    return count > 0;
+    return true;
 }
 
 std::size_t ShmLink::read_records(std::size_t most) noexcept {
