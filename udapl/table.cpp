@@ -21,8 +21,10 @@ struct Call {
     template <class... Args>
     operator Slot<Args...>() const {
         return [](DAT_HANDLE handle, Args... arguments) {
-            return with<T>(handle,
-                           [&](T& object) { return std::invoke(Function, object, arguments...); });
+            const auto function = [](T& object, Args... rest) {
+                return std::invoke(Function, object, rest...);
+            };
+            return with<T>(handle, function, arguments...);
         };
     }
 };
