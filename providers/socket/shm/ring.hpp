@@ -59,7 +59,8 @@ public:
     /// Asks for the doorbell when the reader moves. Look again afterwards.
     void sleep() { ring_.writer_sleeps = 1; }
     /// After writing: whether to ring the doorbell.
-    bool wake_reader() { return ring_.reader_sleeps != 0 && ring_.reader_sleeps.exchange(0) != 0; }
+    bool wake_reader() { return reader_sleeps() && ring_.reader_sleeps.exchange(0) != 0; }
+    bool reader_sleeps() const { return ring_.reader_sleeps != 0; }
 
 private:
     bool try_write(Outbound& message);

@@ -58,7 +58,17 @@ DAPPLE_FLATTEN bool ShmLink::send(Outbound& message) {
 }
 
 void ShmLink::flush() noexcept {
-    if (std::exchange(written_, false) && user_ && writer_.wake_reader()) ring_doorbell();
+    if (std::exchange(written_, false) && user_ && writer_.wake_reader()) ring_for_reader();
+}
+
+/// A reader that is asleep again when the call returns has run on this processor, in our place. The
+/// scheduler denies it that near the end of our time slice, and if the program then spins, the
+/// reader waits for the next tick. So the first ring that goes unanswered is followed by a yield.
+void ShmLink::ring_for_reader() noexcept {
+    ring_doorbell();
+    if (std::exchange(reader_preempts_, writer_.reader_sleeps()) && !reader_preempts_) {
+        std::this_thread::yield();
+    }
 }
 
 /// If the socket has ended, `on_ready` will find out.

@@ -32,6 +32,7 @@ private:
     bool arm() noexcept override;
     bool read_when_due() noexcept;
     std::size_t read_records(std::size_t most) noexcept;
+    void ring_for_reader() noexcept;
     void ring_doorbell() noexcept;
     void expect_doorbell() noexcept;
 
@@ -49,6 +50,7 @@ private:
     std::optional<Time> next_look_;
     int max_unread_rings_;
     int unread_rings_ = 0; // asked for since the socket was last emptied
+    bool reader_preempts_ = false;
     bool blocked_ = false;
     bool paused_ = false;
     bool peer_gone_ = false;
