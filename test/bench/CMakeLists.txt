@@ -3,9 +3,12 @@
 add_executable(bench-bare-tcp bare_tcp.cpp)
 target_link_libraries(bench-bare-tcp PRIVATE Threads::Threads)
 
+add_executable(bench-bare-line bare_line.cpp)
+target_link_libraries(bench-bare-line PRIVATE Threads::Threads)
+
 add_executable(bench-idle idle.cpp)
 target_link_libraries(bench-idle PRIVATE dapple_perf)
 
-add_custom_target(bench-programs DEPENDS dapple bench-bare-tcp bench-idle)
+add_custom_target(bench-programs DEPENDS dapple bench-bare-tcp bench-bare-line bench-idle)
 
 add_subdirectory(instructions)
