@@ -11,11 +11,15 @@ namespace {
 constexpr Duration batch_delay = 100us;
 /// The lease lapses when callers have made no pass for this long.
 constexpr Duration lease_time = 100us;
-/// The helper looks less and less often at a lease that is in steady use.
-constexpr Duration longest_rest = 1ms;
 /// A lease that ends sooner than this, with data waiting, did more harm than good.
 constexpr Duration worthwhile_lease = 2ms;
 constexpr unsigned refusals_after_neglect = 64;
+
+/// Each look at a lease takes the processor from a caller, and each rest may leave data neglected.
+/// So the looks grow rarer, and beyond a millisecond a rest stays a small part of the lease's age.
+Duration next_rest(Duration rest, Duration lease_age) {
+    return std::min(2 * rest, std::clamp<Duration>(lease_age / 16, 1ms, 8ms));
+}
 
 } // namespace
 
@@ -73,6 +77,7 @@ void Engine::helper_rest() noexcept {
     std::array<pollfd, 1> bell{{{helper_bell_.descriptor(), POLLIN}}};
     const bool tending = helper_tends_batches_;
     const bool dormant = helper_dormant_ && !tending;
+    const Time lease_start = lease_start_;
     os::Woken woken{};
     std::uint64_t seen = 0;
     {
@@ -80,7 +85,7 @@ void Engine::helper_rest() noexcept {
         Duration rest = tending ? batch_delay : lease_time;
         do {
             woken = os::sleep_on(bell, dormant ? never : Clock::now() + rest, os::Cancellable::no);
-            rest = std::min(2 * rest, longest_rest);
+            rest = next_rest(rest, Clock::now() - lease_start);
             seen = passes();
         } while (woken == os::Woken::by_deadline && !tending && !abandoned());
     }

@@ -7,6 +7,9 @@ namespace {
 
 /// A socket that alone has been ready this often is read without asking epoll first.
 constexpr unsigned times_ready_to_be_busy = 4;
+/// After so many of those reads with nobody asleep, it leaves epoll, which slows every arrival.
+constexpr unsigned direct_reads_to_be_unwatched = 64;
+constexpr Duration watch_retry = 10ms;
 
 } // namespace
 
@@ -43,9 +46,19 @@ void TcpLink::pause(bool paused) noexcept {
 }
 
 void TcpLink::update_watch() noexcept {
+    watch_again();
     std::uint32_t events = blocked_ ? EPOLLOUT : 0U;
     if (!input_ended_) events |= reading() ? EPOLLIN : EPOLLRDHUP;
     watch_.change(events);
+}
+
+void TcpLink::watch_again() noexcept try {
+    direct_reads_ = 0;
+    if (!unwatched_) return;
+    watch_.start(socket_.get(), EPOLLIN);
+    unwatched_ = false;
+} catch (const std::exception&) {
+    liveness_timer_.start(watch_retry);
 }
 
 void TcpLink::on_ready(std::uint32_t events) noexcept {
@@ -62,12 +75,22 @@ void TcpLink::on_ready(std::uint32_t events) noexcept {
 }
 
 bool TcpLink::poll() noexcept {
-    return !std::exchange(read_in_this_pass_, false) && read_input();
+    if (std::exchange(read_in_this_pass_, false) || !read_input()) return false;
+    if (++direct_reads_ == direct_reads_to_be_unwatched && active() && !blocked_ && !paused_) {
+        watch_.stop();
+        unwatched_ = true;
+    }
+    return true;
+}
+
+bool TcpLink::arm() noexcept {
+    update_watch();
+    return true;
 }
 
 void TcpLink::note_busy() noexcept {
     if (services_.busy_link != this) {
-        if (services_.busy_link) services_.busy_link->deactivate();
+        if (services_.busy_link && services_.busy_link->arm()) services_.busy_link->deactivate();
         services_.busy_link = this;
         times_ready_ = 0;
     }
@@ -77,12 +100,17 @@ void TcpLink::note_busy() noexcept {
 }
 
 void TcpLink::check_liveness() noexcept {
+    if (unwatched_) update_watch();
     switch (liveness_.check(socket_, services_.settings.peer_timeout)) {
     case Liveness::Verdict::idle: return;
     case Liveness::Verdict::silent: return end(ETIMEDOUT);
-    case Liveness::Verdict::waiting:
-        liveness_timer_.start(Liveness::interval(services_.settings.peer_timeout));
+    case Liveness::Verdict::waiting: check_liveness_later();
     }
+}
+
+void TcpLink::check_liveness_later() noexcept {
+    if (liveness_timer_.running()) return;
+    liveness_timer_.start(Liveness::interval(services_.settings.peer_timeout));
 }
 
 void TcpLink::end(int error) noexcept {
@@ -115,6 +143,7 @@ void TcpLink::close() noexcept {
 void TcpLink::abort() noexcept {
     user_ = nullptr;
     watch_.stop();
+    unwatched_ = false;
     liveness_timer_.stop();
     deactivate();
     Batch::unlink();

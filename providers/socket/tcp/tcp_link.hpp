@@ -47,10 +47,12 @@ private:
 
     void on_ready(std::uint32_t events) noexcept;
     bool poll() noexcept override;
-    bool arm() noexcept override { return true; } // the socket is always watched
+    bool arm() noexcept override;
     void note_busy() noexcept;
     void update_watch() noexcept;
+    void watch_again() noexcept;
     void check_liveness() noexcept;
+    void check_liveness_later() noexcept;
     void end(int error) noexcept;
 
     std::size_t payload_limit(const Outbound& message) const;
@@ -94,10 +96,12 @@ private:
     bool peer_closed_ = false;
     bool input_ended_ = false;
     bool read_in_this_pass_ = false;
-    unsigned times_ready_ = 0; // in a row, among all the transport's links
+    unsigned times_ready_ = 0;  // in a row, among all the transport's links
+    unsigned direct_reads_ = 0; // since the watch was last needed
+    bool unwatched_ = false;
 
     Liveness liveness_;
-    Timer liveness_timer_;
+    Timer liveness_timer_; // it also retries a watch that failed
 };
 
 } // namespace dapple

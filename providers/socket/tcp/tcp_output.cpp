@@ -114,9 +114,7 @@ void TcpLink::note_output(const os::Transfer& transfer, std::size_t offered) noe
         blocked_ = true;
         update_watch();
     }
-    if (!liveness_timer_.running()) {
-        liveness_timer_.start(Liveness::interval(services_.settings.peer_timeout));
-    }
+    check_liveness_later();
 }
 
 void TcpLink::push() noexcept {
