@@ -57,6 +57,7 @@ reliability_test(dapple-reliability growth "${both}" ISOLATED LABEL full)
 reliability_test(dapple-shortage allocation "${both}")
 reliability_test(dapple-shortage shortage "${both}")
 reliability_test(dapple-shortage pages shm)
+reliability_test(dapple-shortage epoll tcp LABEL release)
 reliability_test(dapple-unload unload shm LABEL release)
 
 foreach(adapter ${both})

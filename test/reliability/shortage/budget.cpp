@@ -69,6 +69,30 @@ CASE(shortage, a_listener_with_no_descriptors_does_not_spin) {
     near.expect_path();
 }
 
+// A socket that is polled for long leaves epoll, and has to get back in for the helper to hear it.
+CASE(epoll, a_polled_socket_is_heard_again_even_if_epoll_refuses_it_at_first) {
+    Adapter adapter;
+    const Loop loop(adapter);
+    const Buffer from = loop.buffer.part(0, 1);
+    const Buffer to = loop.buffer.part(64, 1);
+    epoll_watches.run_out_after(0, false);
+    // On a busy machine the caller may lose its lease before the socket has left.
+    for (int attempt = 0; attempt < 1000 && epoll_watches.refusals() == 0; ++attempt) {
+        for (int message = 0; message < 200; ++message) {
+            ok(loop.far.receive(to));
+            for (int poll = 0; poll < 10; ++poll) CHECK(is_empty(loop.far.receives));
+            ok(loop.near.send(from));
+            while (is_empty(loop.far.receives)) continue;
+            next_success(loop.near.requests);
+        }
+        to.bytes[0] = 0;
+        ok(loop.near.write(from.fill(attempt), to.remote()));
+        next_success(loop.near.requests);
+        await([&] { return std::atomic_ref(to.bytes[0]) != 0; });
+    }
+    CHECK_EQ(epoll_watches.refusals(), 1);
+}
+
 CASE(pages, no_memory_for_a_segment_means_tcp) {
     for (const bool active_lacks : {true, false}) {
         const Log log;

@@ -43,6 +43,11 @@ int epoll_create1(int flags) noexcept {
     return RATIONED(epoll_create1, flags);
 }
 
+int epoll_ctl(int set, int operation, int descriptor, epoll_event* event) noexcept {
+    if (operation == EPOLL_CTL_ADD && !epoll_watches.grants()) return refuse(ENOSPC);
+    return NEXT(epoll_ctl)(set, operation, descriptor, event);
+}
+
 int eventfd(unsigned count, int flags) noexcept {
     return RATIONED(eventfd, count, flags);
 }

@@ -40,6 +40,7 @@ private:
 inline constinit Supply heap;
 inline constinit Supply descriptors;
 inline constinit Supply shared_pages;
+inline constinit Supply epoll_watches;
 inline constinit std::atomic<long> live_blocks = 0;
 
 } // namespace dapple::reliability
