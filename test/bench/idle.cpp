@@ -137,6 +137,8 @@ void run(const std::string& name, const std::string& path, int connections, Seco
     }
     const double kib_each = (resident_kib(server.pid()) - kib_before) / connections;
     const double crowded_us = latency();
+    // Each TCP connection looks once at its socket, 1.5 s after it last sent.
+    if (connections > 1 && path == "tcp") crowd.wait_in_vain(Seconds(1.6));
     const double percent = idle_percent(crowd, server.pid(), 2 * duration);
     dismiss(adapter, server.service());
     server.join();
