@@ -77,7 +77,7 @@ CASE(epoll, a_polled_socket_is_heard_again_even_if_epoll_refuses_it_at_first) {
     const Buffer to = loop.buffer.part(64, 1);
     epoll_watches.run_out_after(0, false);
     // On a busy machine the caller may lose its lease before the socket has left.
-    for (int attempt = 0; attempt < 1000 && epoll_watches.refusals() == 0; ++attempt) {
+    for (int attempt = 0; attempt < 500 && epoll_watches.refusals() == 0; ++attempt) {
         for (int message = 0; message < 200; ++message) {
             ok(loop.far.receive(to));
             for (int poll = 0; poll < 10; ++poll) CHECK(is_empty(loop.far.receives));
@@ -85,6 +85,7 @@ CASE(epoll, a_polled_socket_is_heard_again_even_if_epoll_refuses_it_at_first) {
             while (is_empty(loop.far.receives)) continue;
             next_success(loop.near.requests);
         }
+        std::this_thread::sleep_for(20ms); // the lease lapses
         to.bytes[0] = 0;
         ok(loop.near.write(from.fill(attempt), to.remote()));
         next_success(loop.near.requests);
