@@ -1,12 +1,11 @@
 #include "udapl/settings.hpp"
 
-#include "udapl/os/network.hpp"
-
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
 #include <cstdlib>
+#include <optional>
 
 namespace dapple {
 namespace {
@@ -168,18 +167,6 @@ std::vector<NamedValue> Settings::attributes() const {
                               : std::string(split(setting.choices, "|").at(number))});
     }
     return result;
-}
-
-Home Home::anywhere() {
-    const os::Address address = os::default_address();
-    return {address, os::Address::any(address.family())};
-}
-
-std::optional<Home> Home::find(const std::string& device) {
-    if (device.empty()) return anywhere();
-    const auto address = os::local_address(device);
-    if (!address) return std::nullopt;
-    return Home{*address, *address};
 }
 
 } // namespace dapple

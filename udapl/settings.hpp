@@ -1,12 +1,10 @@
 // What a dat.conf entry and the environment say about an adapter.
 #pragma once
 
-#include "udapl/os/address.hpp"
 #include "udapl/os/clock.hpp"
 #include "udapl/os/log.hpp"
 
 #include <dat2/udat.h>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,17 +38,6 @@ struct Settings {
     std::chrono::seconds peer_timeout{};
     DAT_EXTENSION extension{}; ///< DAT_EXTENSION_NONE until the transport is known
     log::Level log{};
-};
-
-/// Where an adapter is on the network.
-struct Home {
-    os::Address address;       ///< what peers are told
-    os::Address bound_address; ///< the same, or the wildcard if the entry names none
-
-    /// The address of the default route, listening on every address.
-    static Home anywhere();
-    /// The home that field 7 gives a software adapter, unless it names nothing on this host.
-    static std::optional<Home> find(const std::string& device);
 };
 
 } // namespace dapple

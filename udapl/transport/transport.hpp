@@ -5,6 +5,7 @@
 
 #include "udapl/os/address.hpp"
 #include "udapl/os/bytes.hpp"
+#include "udapl/transport/home.hpp"
 #include "udapl/transport/work.hpp"
 
 #include <functional>
@@ -19,7 +20,6 @@ class Regions;
 class SocketTransport;
 class Transport;
 class WorkQueues;
-struct Home;
 struct NamedValue;
 struct Settings;
 

@@ -151,7 +151,7 @@ bool Greeting::first_from_responder(const ddp::Header& header) {
     const auto mark = hello(Note::from(header));
     if (!mark) return false;
     recognise_dapple();
-    if (!established_) mover_ = best_mover(mark->value);
+    if (!established_ && mark->value != 0) mover_ = best_mover(mark->value);
     if (mover_) phase_ = Phase::negotiating;
     return true;
 }
