@@ -21,6 +21,7 @@ struct Entries {
 
 /// Never destroyed: other threads and late destructors may still call while the process exits.
 std::atomic<Entries*> entries;
+bool inherited = false; // with the fork handlers, which must not be registered twice
 
 void before_fork() {
     entries.load()->mutex.lock();
@@ -34,6 +35,7 @@ void after_fork_in_parent() {
 
 /// The child inherits no adapter, and may open its own.
 void after_fork_in_child() {
+    inherited = true;
     os::close_after_fork();
     for (Entry& entry : entries.load()->all) {
         entry.handles.disown();
@@ -47,6 +49,7 @@ void after_fork_in_child() {
 Entries& get_entries() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, [] {
+        if (inherited) return;
         entries = new Entries;
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     });

@@ -14,6 +14,7 @@ namespace {
 constinit std::recursive_mutex lifecycle;
 constinit std::mutex tables;
 constinit std::atomic<int> loads; // in progress; it rises only under `tables`
+constinit bool inherited = false; // the fork handlers, which must not be registered twice
 
 /// Holding `tables` keeps a provider that has just loaded from starting, whose own fork handlers
 /// would come too late for this fork. The wait has an end because a library's constructor may fork,
@@ -27,6 +28,7 @@ void before_fork() {
 /// A fork does not wait for `lifecycle`, whose holder may need a lock that the provider's own fork
 /// handler has taken. The child starts with a new one.
 void after_fork_in_child() {
+    inherited = true;
     loads = 0;
     tables.unlock();
     std::construct_at(&lifecycle);
@@ -35,6 +37,7 @@ void after_fork_in_child() {
 void prepare_for_forks() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, [] {
+        if (inherited) return; // the fork came inside this call
         pthread_atfork(
             before_fork, [] { tables.unlock(); }, after_fork_in_child);
     });
