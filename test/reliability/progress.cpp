@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include <atomic>
+#include <ctime>
 #include <thread>
 
 #include "test/reliability/support/adapter.hpp"
@@ -124,6 +125,32 @@ CASE(wakeups, one_thread_mixes_every_way_of_waiting) {
 
 CASE(wakeups, several_threads_mix_every_way_of_waiting) {
     run_rallies(4, by_form(400, 25'000));
+}
+
+CASE(wakeups, an_agent_that_waits_on_the_helper_thread_sleeps) {
+    struct Errand {
+        DAT_EVD_HANDLE silent;
+        std::atomic<long> processor_ms = -1;
+    };
+    const auto agent = [](void* data, DAT_EVD_HANDLE) {
+        Errand& errand = *static_cast<Errand*>(data);
+        DAT_EVENT event;
+        DAT_COUNT more = 0;
+        const std::clock_t start = std::clock();
+        CHECK(is(dat_evd_wait(errand.silent, 200'000, 1, &event, &more), DAT_TIMEOUT_EXPIRED));
+        errand.processor_ms = (std::clock() - start) * 1000 / CLOCKS_PER_SEC;
+    };
+    Adapter adapter;
+    const Loop loop(adapter);
+    Errand errand{adapter.make_evd(DAT_EVD_DTO_FLAG)};
+    DAT_CNO_HANDLE cno = nullptr;
+    ok(dat_cno_create(adapter.ia, {&errand, agent}, &cno));
+    ok(dat_evd_modify_cno(loop.far.receives, cno));
+    ok(loop.far.receive(loop.buffer.part(0, 8)));
+    std::this_thread::sleep_for(20ms); // the lease lapses
+    ok(loop.near.send(loop.buffer.part(64, 8)));
+    while (errand.processor_ms < 0) std::this_thread::sleep_for(50ms);
+    CHECK(errand.processor_ms < 100); // a busy machine only lowers it
 }
 
 /// The passive side watches the last byte of a message. The rest of it, and the Write that went

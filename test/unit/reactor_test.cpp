@@ -63,11 +63,11 @@ TEST_F(TwoHalves, a_timer_is_never_early) {
 TEST(LoopClock, is_exact_again_soon_after_the_loop_slows_down) {
     LoopClock clock;
     for (int turn = 0; turn < 1000; ++turn) clock.turn();
-    for (int turn = 0; turn < 40; ++turn) {
+    for (int turn = 0; turn < 24; ++turn) {
         const Time before = Clock::now();
         while (Clock::now() < before + 10us) continue;
         const Time reading = clock.turn();
-        EXPECT_TRUE(turn < 32 || reading > before) << turn;
+        EXPECT_TRUE(turn < 16 || reading > before) << turn;
     }
 }
 

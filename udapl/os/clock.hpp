@@ -16,7 +16,7 @@ constexpr Time at_once;
 constexpr Time never = Time::max();
 
 /// The time, for a loop whose turns may be quicker than the clock. While they are, it reads the
-/// clock only every few turns, and is behind by some microseconds.
+/// clock only every few turns. A loop that slows down is noticed within `longest_stride` turns.
 class LoopClock {
 public:
     Time turn() noexcept {
@@ -31,7 +31,7 @@ public:
 
 private:
     static constexpr Duration precision = 4us;
-    static constexpr int longest_stride = 32;
+    static constexpr int longest_stride = 16;
 
     Time last_;
     int stride_ = 1;

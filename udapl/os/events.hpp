@@ -34,6 +34,7 @@ public:
 
     void ring() noexcept;
     void clear() noexcept;
+    bool ringing() const { return ringing_; }
 
     int descriptor() const { return event_.get(); }
 

@@ -144,28 +144,36 @@ void Engine::spin(Waiter& waiter, Time deadline) {
     Time end = std::min(deadline, now + spin_time);
     bool spun = false;
     do {
-        if (caller_pass(now, Scan::when_due)) end = std::min(deadline, now + spin_time);
+        const bool worked = caller_pass(now, Scan::when_due);
         if (!waiter.finished_ && lock_.give_way()) const Unlocked pause(lock_);
         if (waiter.finished_) {
             if (spun) spin_back_off_ /= 2; // what the first pass finds was there anyway
             return;
         }
         spun = true;
-    } while ((now = clock_.turn()) < end);
+        now = worked ? clock_.read() : clock_.turn();
+        if (worked) end = std::min(deadline, now + spin_time);
+    } while (now < end);
     spins_to_skip_ = spin_back_off_;
     spin_back_off_ = std::min(2 * spin_back_off_ + 1, max_spin_back_off);
 }
 
 os::Woken Engine::lead(Waiter& waiter, Time deadline, os::Cancellable cancellable) {
     std::array<pollfd, 2> sources{{{descriptor(), POLLIN}, {leader_bell_.descriptor(), POLLIN}}};
-    const Time until = arm() ? deadline : at_once;
+    Time until = arm() ? deadline : at_once;
+    // The helper's bell keeps the descriptors ready until the helper has had a processor.
+    leader_awaits_helper_ = helper_bell_.ringing() && helper_bell_watch_.events() != 0;
+    if (leader_awaits_helper_) {
+        sources[0].fd = -1;
+        until = std::min(until, Clock::now() + spin_time);
+    }
     os::Woken woken{};
     {
         waiter.asleep_ = true;
         const Unlocked unlocked(lock_);
         woken = os::sleep_on(sources, until, cancellable);
     }
-    waiter.asleep_ = false;
+    waiter.asleep_ = leader_awaits_helper_ = false;
     leader_bell_.clear();
 
     const std::uint64_t finishes = finishes_;

@@ -53,6 +53,12 @@ public:
     WaitResult wait(Waiter& waiter, Time deadline);
     void finish(Waiter& waiter) noexcept;
 
+    /// Offers the processor to a thread that has just been woken, unless this one is about to
+    /// sleep.
+    void yield_before_return() noexcept {
+        if (!runs_on_this_thread()) lock_.yield_after_unlock();
+    }
+
     /// Has `batch` flushed at the next wait or empty poll, or by the helper soon after.
     void hold(Batch& batch) noexcept;
     /// Changes at every pass, so that a link can tell whether its posts come in a burst.
@@ -90,6 +96,7 @@ private:
     std::uint64_t finishes_ = 0;
     Waiter* leader_ = nullptr;
     bool leader_relieved_ = false;
+    bool leader_awaits_helper_ = false;
     os::Bell leader_bell_;
     unsigned spins_to_skip_ = 0;
     unsigned spin_back_off_ = 0;
@@ -101,7 +108,7 @@ private:
     bool stopping_ = false;
     bool helper_dormant_ = false; // resting with no timer, because a leader sleeps
     os::Bell helper_bell_;
-    Watch helper_bell_watch_{*this, [](std::uint32_t) {}}; // muted while the helper rests
+    Watch helper_bell_watch_{*this, nullptr}; // muted unless the helper leads
     std::thread helper_;
 };
 

@@ -44,8 +44,10 @@ void Engine::stop() noexcept {
 void Engine::help() noexcept {
     const std::lock_guard guard(lock_);
     while (!stopping_) {
-        helper_bell_watch_.change(leased_ ? 0U : EPOLLIN);
-        if (leased_) {
+        helper_bell_watch_.change(leased_ || lock_.has_upcalls() ? 0U : EPOLLIN);
+        if (lock_.has_upcalls()) {
+            const Unlocked calling_agents(lock_); // they may take their time, and even wait
+        } else if (leased_) {
             helper_rest();
         } else {
             helper_lead();
@@ -67,7 +69,8 @@ void Engine::helper_lead() noexcept {
     advance(ready);
     helper_bell_.clear();
     tend_batches();
-    if (leased_) arm_for_leader();
+    if (leader_awaits_helper_) leader_bell_.ring();
+    arm_for_leader();
 }
 
 void Engine::helper_rest() noexcept {

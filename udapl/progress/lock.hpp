@@ -39,14 +39,16 @@ public:
     /// Deletes the retired objects now. None of them may be on the stack.
     void reap() noexcept;
     void call_after_unlock(std::unique_ptr<Upcall> upcall) noexcept;
+    bool has_upcalls() const { return !upcalls_.empty(); }
 
     /// For a thread that is about to take the lock again: its next unlock lets in any others.
     /// Returns whether that unlock is wanted soon.
     bool give_way() noexcept {
         if (mutex_.contended()) [[unlikely]]
-            has_chores_ = yield_ = true;
+            yield_after_unlock();
         return has_chores_;
     }
+    void yield_after_unlock() noexcept { has_chores_ = yield_ = true; }
 
     void unlock_in_child() noexcept;
 

@@ -75,23 +75,26 @@ bool Reactor::arm() noexcept {
 
 [[gnu::noinline]] bool Reactor::scan_descriptors(Time now) noexcept {
     EventSpace space;
-    const std::span ready = epoll_.ready(space, at_once);
+    const bool found = deliver(epoll_.ready(space, at_once));
     last_scan_ = now;
     next_scan_ = now + scan_interval;
-    scan_patience_ = std::clamp(ready.empty() ? 2 * scan_patience_ : Duration(), scan_interval,
-                                longest_scan_interval);
-    deliver(ready);
-    return !ready.empty();
+    scan_patience_ =
+        std::clamp(found ? Duration() : 2 * scan_patience_, scan_interval, longest_scan_interval);
+    return found;
 }
 
 /// A watch may have been stopped or changed since the kernel reported it.
-void Reactor::deliver(std::span<const epoll_event> ready) noexcept {
+bool Reactor::deliver(std::span<const epoll_event> ready) noexcept {
+    bool found = false;
     for (const epoll_event& event : ready) {
         Watch* watch = watches_[static_cast<std::uint32_t>(event.data.u64)];
         if (!watch || watch->tag_ != event.data.u64) continue;
         const std::uint32_t events = event.events & (watch->events_ | EPOLLERR | EPOLLHUP);
-        if (events != 0) watch->on_ready_(events);
+        if (events == 0 || !watch->on_ready_) continue;
+        watch->on_ready_(events);
+        found = true;
     }
+    return found;
 }
 
 bool Reactor::run_pollers() noexcept {

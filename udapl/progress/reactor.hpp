@@ -14,19 +14,21 @@ namespace dapple {
 
 class Reactor;
 
-/// Calls back for as long as a descriptor is ready, and perhaps once more. Stop it before the
-/// descriptor is closed.
+/// Calls back for as long as a descriptor is ready, or with EPOLLET each time it becomes so. The
+/// news may be stale. With no callback it only wakes sleepers. Stop it before the descriptor is
+/// closed.
 class Watch : Pinned {
 public:
     Watch(Reactor& reactor, std::function<void(std::uint32_t events)> on_ready)
         : reactor_(reactor), on_ready_(std::move(on_ready)) {}
     ~Watch() { stop(); }
 
-    /// `events` are EPOLLIN and its kin, EPOLLET too. Errors and hang-ups are always reported.
+    /// `events` are EPOLLIN and its kin. Errors and hang-ups are always reported.
     void start(int descriptor, std::uint32_t events);
     /// Does nothing if the watch is stopped.
     void change(std::uint32_t events) noexcept;
     void stop() noexcept;
+    std::uint32_t events() const { return events_; }
 
 private:
     friend Reactor;
@@ -115,7 +117,7 @@ private:
     friend Timer;
 
     bool scan_descriptors(Time now) noexcept;
-    void deliver(std::span<const epoll_event> ready) noexcept;
+    bool deliver(std::span<const epoll_event> ready) noexcept;
     bool run_pollers() noexcept;
     bool run(Poller& poller) noexcept;
     void run_timers() noexcept;

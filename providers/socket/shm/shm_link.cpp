@@ -67,7 +67,7 @@ void ShmLink::flush() noexcept {
 void ShmLink::ring_for_reader() noexcept {
     ring_doorbell();
     if (std::exchange(reader_preempts_, writer_.reader_sleeps()) && !reader_preempts_) {
-        std::this_thread::yield();
+        engine_.yield_before_return();
     }
 }
 
@@ -76,11 +76,11 @@ void ShmLink::ring_doorbell() noexcept {
     socket_.send(bytes_of(std::byte{}));
 }
 
-void ShmLink::expect_doorbell() noexcept {
-    if (unread_rings_++ < max_unread_rings_) return;
+void ShmLink::expect_rings(int count) noexcept {
+    if ((unread_rings_ += count) <= max_unread_rings_) return;
     std::array<std::byte, 64> rings;
     socket_.receive(rings);
-    unread_rings_ = 1;
+    unread_rings_ = count;
 }
 
 void ShmLink::pause(bool paused) noexcept {
@@ -106,14 +106,9 @@ DAPPLE_FLATTEN bool ShmLink::poll() noexcept {
 }
 
 bool ShmLink::arm() noexcept {
-    if (!paused_) {
-        expect_doorbell();
-        reader_.sleep();
-    }
-    if (blocked_) {
-        expect_doorbell();
-        writer_.sleep();
-    }
+    expect_rings(!paused_ + blocked_); // first, or it might swallow one that is asked for here
+    if (!paused_) reader_.sleep();
+    if (blocked_) writer_.sleep();
     return (paused_ || !reader_.has_record()) && !(blocked_ && writer_.may_have_room());
 }
 

@@ -34,7 +34,7 @@ private:
     std::size_t read_records(std::size_t most) noexcept;
     void ring_for_reader() noexcept;
     void ring_doorbell() noexcept;
-    void expect_doorbell() noexcept;
+    void expect_rings(int count) noexcept;
 
     Engine& engine_;
     os::Socket socket_;
