@@ -6,6 +6,7 @@
 #include <dat2/dapple.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <array>
 #include <cstring>
 #include <list>
 #include <mutex>
@@ -48,9 +49,10 @@ void after_fork_in_child() {
 /// Unlike a local static's guard, pthread_once starts afresh in a child that was forked inside it.
 Entries& get_entries() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, [] {
+    alignas(Entries) static std::array<std::byte, sizeof(Entries)> storage;
+    pthread_once(&once, []() noexcept {
         if (inherited) return;
-        entries = new Entries;
+        entries = new (storage.data()) Entries;
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     });
     return *entries;
