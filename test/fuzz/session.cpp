@@ -113,7 +113,11 @@ private:
         ulpdu.resize(std::min<std::size_t>(ulpdu.size() + script_.number<U16>(), 0xFFFF));
         const std::size_t split = script_.number();
         if (const auto header = ddp::decode(ulpdu); header && ring_ && endpoint_.path() == "shm") {
-            ring_->send({*header, Data() + Bytes(ulpdu).subspan(header->size())});
+            try {
+                ring_->send({*header, Data() + Bytes(ulpdu).subspan(header->size())});
+            } catch (const shm::Corrupt&) {
+                // The script has scribbled on what its own writer reads.
+            }
             return;
         }
         Data bytes = Data(fpdu::length_size) + ulpdu;
@@ -314,6 +318,8 @@ std::vector<Data> notes_seeds() {
         proposal + note(Kind::stay) + note(Kind::goodbye),
         proposal + numbers(Step::follow, U8{1}) + note(Kind::ready),
         moved + numbers(Step::scribble, U16{192}) + chunk(hex("00000080 1e00 0100 c140")),
+        moved + numbers(Step::scribble, U16{0}) + chunk(hex("ffffffff")) +
+            segment(send_message(1), 2000),
         moved + segment(note_message({Kind::goodbye})),
         choice + numbers(Step::offer) + note(Kind::ready) + numbers(Step::post_send, U16{2000}),
         choice + numbers(Step::offer) + note(Kind::stay),
