@@ -84,6 +84,8 @@ def functional(group: str, cases: int) -> Case:
 WRITE = "RDMA write buffer contains: {peer} RDMA write data"
 # A side may read before its peer has changed the text there. Either text shows that the Read ran.
 READ = r"RDMA read buffer contains: \w+ RDMA "
+# With no Write to the client, its earlier text is the one that dtest starts that buffer with.
+ONE_WAY_READ = r"RDMA read buffer contains: (?:\w+ RDMA |blah, blah)"
 ALL_PARTS = (WRITE, READ, "Message PingPong")
 SMALL = "-b 4096 -B 100"
 MIXED = ("client RW 4096 2 server RW 4096 2 client RR 8192 1 server RR 8192 1 "
@@ -97,7 +99,7 @@ CASES = {
     "dtest-large": dtest("-b 300001 -B 10", *ALL_PARTS),
     "dtest-cno": dtest(f"{SMALL} -c", *ALL_PARTS, harmless="CNO notification: without EVD"),
     "dtest-polling": dtest(f"{SMALL} -p", *ALL_PARTS),
-    "dtest-one-way": dtest(f"{SMALL} -u", *ALL_PARTS[1:], "RDMA WRITE DATA"),
+    "dtest-one-way": dtest(f"{SMALL} -u", ONE_WAY_READ, "Message PingPong", "RDMA WRITE DATA"),
     "dtest-stream": dtest(f"{SMALL} -w", WRITE),
     "dtest-immediate": dtest(f"{SMALL} -w", "RDMA WRITE IMM DATA", WRITE, needs_ib=True),
     "dtest-ping-pong": dtest("-W -B 50", "RDMA write PingPong"),
