@@ -168,6 +168,8 @@ void Connection::request_sent(int error) noexcept {
     if (error == 0) return;
     if (error == ECONNREFUSED) return report_end(Ending::nobody_listens);
     log::info("connecting with {}: {}", route_.remote, os::describe(error));
+    // On iWARP, the port that rdma_cm gave this end may be in use for TCP. A retry gets another.
+    if (error == EADDRINUSE || error == EADDRNOTAVAIL) return report_end(Ending::nobody_listens);
     const bool silence = error == EHOSTUNREACH || error == ENETUNREACH || error == ETIMEDOUT;
     report_end(silence ? Ending::unreachable : Ending::failed);
 }
