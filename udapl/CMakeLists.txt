@@ -3,11 +3,10 @@ dapple_internal_library(dapple_udapl
     objects/cno.cpp objects/cr.cpp objects/ep.cpp objects/ep_connection.cpp objects/ep_post.cpp
     objects/ep_queues.cpp objects/evd.cpp objects/ia.cpp objects/memory.cpp objects/object.cpp
     objects/service_point.cpp objects/srq.cpp
-    os/address.cpp os/descriptor.cpp os/error.cpp os/events.cpp os/log.cpp os/mappings.cpp
-    os/network.cpp os/shared_memory.cpp os/socket.cpp os/thread.cpp
     progress/engine.cpp progress/helper.cpp progress/lock.cpp progress/reactor.cpp
     transport/home.cpp transport/regions.cpp)
 target_link_libraries(dapple_udapl PUBLIC dat_headers Boost::boost fmt::fmt Threads::Threads
                                           ${CMAKE_DL_LIBS})
 set_source_files_properties(attributes.cpp PROPERTIES COMPILE_DEFINITIONS
     "DAPPLE_VERSION_MAJOR=${PROJECT_VERSION_MAJOR};DAPPLE_VERSION_MINOR=${PROJECT_VERSION_MINOR}")
+add_subdirectory(os)

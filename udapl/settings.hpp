@@ -13,6 +13,12 @@ namespace dapple {
 /// What an MPA initiator offers.
 enum class MpaMode { peer_to_peer, revision_2, revision_1 };
 
+/// Whose behaviour holds where OFA's library departs from the specification.
+enum class Compat { off, ofa };
+
+/// When a Write completes in software: in the peer's memory, or on its way there.
+enum class WriteCompletion { placed, sent };
+
 struct NamedValue {
     std::string name;
     std::string value;
@@ -34,6 +40,8 @@ struct Settings {
     bool crc{};
     bool shm{};
     MpaMode mpa{};
+    Compat compat{};
+    WriteCompletion write_completion{};
     std::chrono::seconds linger{};
     std::chrono::seconds peer_timeout{};
     DAT_EXTENSION extension{}; ///< DAT_EXTENSION_NONE until the transport is known
