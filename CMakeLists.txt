@@ -4,6 +4,7 @@ project(Dapple VERSION 0.1.0 LANGUAGES C CXX
 
 include(GNUInstallDirs)
 include(cmake/Options.cmake)
+include(cmake/Linking.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(dat)

@@ -3,7 +3,6 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Boost 1.74 REQUIRED)
-find_package(fmt REQUIRED)
 
 # dapple_internal_library(NAME SOURCE...)
 # Code that is linked into a provider. Its includes are spelled from the project's root.
@@ -20,8 +19,13 @@ endfunction()
 # A library that a registry loads. It is never unloaded, because stale handles point into it.
 function(dapple_provider name)
     set(exports ${PROJECT_SOURCE_DIR}/udapl/provider.map)
-    add_library(${name} SHARED ${ARGN})
+    add_library(${name} SHARED ${ARGN} ${PROJECT_SOURCE_DIR}/udapl/static_tls.cpp)
     set_target_properties(${name} PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports})
-    target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports})
+    target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports}
+                                        LINKER:--undefined=dapple_static_tls)
+    # It is loaded at run time, so nothing else tells another project's build that it is needed.
+    if(NOT PROJECT_IS_TOP_LEVEL)
+        add_dependencies(dat2 ${name})
+    endif()
     install(TARGETS ${name} LIBRARY NAMELINK_SKIP)
 endfunction()

@@ -1,6 +1,24 @@
 find_package(GTest REQUIRED)
 
-foreach(folder support unit abi registry compat conformance legacy tools lab reliability wire
-               fuzz bench)
+# The portable build has only what is shipped, and what measures it.
+if(DAPPLE_KIT)
+    foreach(folder support conformance bench)
+        add_subdirectory(${folder})
+    endforeach()
+    return()
+endif()
+
+# Test programs use the system's C++ runtime, as the programs that load Dapple do.
+get_directory_property(options LINK_OPTIONS)
+list(REMOVE_ITEM options "" ${DAPPLE_OWN_RUNTIME})
+set_directory_properties(PROPERTIES LINK_OPTIONS "${options}")
+
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(TRANSFORM folders REPLACE /.* "")
+list(PREPEND folders support conformance) # the others build on these
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
     add_subdirectory(${folder})
 endforeach()
+
+target_link_options(dapple-conformance PRIVATE ${DAPPLE_OWN_RUNTIME}) # it is installed

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# The Debian packages that each job needs, and how the missing ones are installed.
+# The Debian packages that each job needs, how the missing ones are installed, and how other things
+# are fetched.
 
 declare -A packages=(
     [build]='g++ cmake ninja-build pkgconf libboost-dev libboost-program-options-dev libfmt-dev
@@ -42,4 +43,31 @@ need() {
         echo "dev: please have this run as root: apt-get install ${missing[*]}" >&2
         exit 1
     }
+}
+
+downloads=${XDG_CACHE_HOME:-$HOME/.cache}/dapple
+
+# cached NAME KEY COMMAND...: prints a folder that `COMMAND... FOLDER` has filled, now or earlier.
+# A new KEY gets a new folder.
+cached() {
+    local folder
+    folder=$downloads/$1-$(cksum <<<"$2" | cut -d' ' -f1)
+    mkdir -p "$downloads"
+    (
+        flock 9
+        [[ ! -e $folder/.complete ]] || exit 0
+        echo "dev: fetching $1 into $folder" >&2
+        rm -rf "$folder"
+        "${@:3}" "$folder" &>"$folder.log" 9>&- || { tail -n 30 "$folder.log" >&2 && exit 1; }
+        touch "$folder/.complete"
+    ) 9>"$folder.lock" && echo "$folder"
+}
+
+# from_conda NAME ARGUMENT...: prints a folder that holds those conda-forge packages. Needs no root.
+from_conda() {
+    if ! command -v micromamba >/dev/null; then
+        echo "dev: please put micromamba on the PATH, to fetch from conda-forge: ${*:2}" >&2
+        return 1
+    fi
+    cached "$1" "$*" micromamba create --yes --quiet --no-rc --channel conda-forge "${@:2}" --prefix
 }
