@@ -1,5 +1,6 @@
 // What dat_ia_query says about an adapter.
 #include "udapl/adapter.hpp"
+#include "udapl/os/facilities.hpp"
 
 #include <dat2/dat_ib_extensions.h>
 #include <dat2/dat_iw_extensions.h>
@@ -49,6 +50,9 @@ void Adapter::collect_named_attributes() {
     if (!transports_.fallback_reason.empty()) {
         named_values_.push_back({"DAPPLE_FALLBACK", transports_.fallback_reason});
     }
+    for (const os::Lack& lack : os::lacks()) {
+        named_values_.push_back({std::string("DAPPLE_LACKS_") + lack.name, lack.explanation});
+    }
     for (const auto& more : {transport().attributes(), settings.attributes()}) {
         named_values_.insert(named_values_.end(), more.begin(), more.end());
     }
@@ -94,6 +98,7 @@ void Adapter::describe(DAT_IA_ATTR& attributes) {
     };
     set_name(attributes.adapter_name, entry.info.ia_name);
     transport().describe_hardware(attributes);
+    attributes.max_ep_per_srq = std::min(attributes.max_ep_per_srq, attributes.max_eps);
 }
 
 void Adapter::describe(DAT_PROVIDER_ATTR& attributes) {

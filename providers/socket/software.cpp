@@ -3,6 +3,7 @@
 #include "providers/socket/shm/shm_mover.hpp"
 #include "providers/socket/tcp/initiator.hpp"
 #include "providers/socket/tcp/responder.hpp"
+#include "udapl/os/descriptor_limit.hpp"
 #include "udapl/os/mappings.hpp"
 
 namespace dapple {
@@ -34,6 +35,15 @@ constexpr Capabilities software_capabilities{
     .natural_extension = DAT_EXTENSION_IW,
 };
 
+/// A connection takes a descriptor. An endpoint that is not connected takes none, so this is only
+/// reported, and not enforced.
+DAT_COUNT room_for_connections() {
+    constexpr std::size_t kept_back = 16; // for listeners, and for moves that are under way
+    const std::size_t spare = std::max(os::spare_descriptors(), kept_back + 1) - kept_back;
+    return static_cast<DAT_COUNT>(
+        std::min<std::size_t>(spare, software_capabilities.max_endpoints));
+}
+
 /// The core's table and queues are all that memory needs, so those objects are empty here.
 class Software final : public SocketTransport {
 public:
@@ -55,6 +65,7 @@ public:
 
     void describe_hardware(DAT_IA_ATTR& attributes) const override {
         std::strcpy(attributes.vendor_name, "Dapple");
+        attributes.max_eps = max_connections_;
     }
 
     std::unique_ptr<Zone> create_zone() override { return std::make_unique<Zone>(); }
@@ -63,7 +74,8 @@ public:
                                                   DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE) override {
         // A device refuses such memory too. Here it would let a peer crash the process.
         const bool writing = (rights & (DAT_MEM_PRIV_LOCAL_WRITE_FLAG | remote_changes)) != 0;
-        require_argument(os::is_accessible(memory, writing), 3);
+        require_argument(os::is_accessible(memory, writing ? os::Access::write : os::Access::read),
+                         3);
         auto registration = std::make_unique<Registration>();
         registration->local_key = registration->remote_key = services_.regions.random_key();
         return registration;
@@ -101,6 +113,7 @@ private:
     Home home_;
     Services services_;
     shm::ShmMover shm_;
+    DAT_COUNT max_connections_ = room_for_connections();
 };
 
 } // namespace

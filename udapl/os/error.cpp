@@ -1,7 +1,9 @@
 #include "udapl/os/error.hpp"
 
+#include "udapl/os/descriptor_limit.hpp"
 #include "udapl/os/log.hpp"
 
+#include <array>
 #include <cstring>
 #include <new>
 
@@ -61,12 +63,14 @@ DAT_RETURN current_failure() noexcept {
 
 void os::fail(const char* call, int error) {
     log::info("{}: {}", call, describe(error));
+    explain_descriptor_shortage(call, error);
     throw Error(code_for(error), error);
 }
 
 const char* os::describe(int error) noexcept {
-    const char* text = strerrordesc_np(error);
-    return text ? text : "unknown error";
+    std::array<char, 64> unknown; // glibc uses it only for a number that has no constant text
+    const char* text = strerror_r(error, unknown.data(), unknown.size());
+    return text == unknown.data() ? "unknown error" : text;
 }
 
 } // namespace dapple

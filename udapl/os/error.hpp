@@ -47,7 +47,8 @@ DAT_RETURN current_failure() noexcept;
 
 namespace os {
 
-/// Throws the DAT error for a failed system call, and logs the call at `info`.
+/// Throws the DAT error for a failed system call, and logs the call at `info`. A shortage of
+/// descriptors also gets a warning.
 [[noreturn, gnu::cold]] void fail(const char* call, int error = errno);
 
 /// Passes on a system call's result, or throws if it is negative.

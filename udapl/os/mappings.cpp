@@ -1,44 +1,152 @@
 #include "udapl/os/mappings.hpp"
 
 #include "udapl/os/error.hpp"
+#include "udapl/os/facilities.hpp"
+#include "udapl/os/linux.hpp"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
-#include <unistd.h>
-#include <cinttypes>
 #include <cstdio>
 #include <memory>
+#include <optional>
 
 namespace dapple::os {
+namespace {
 
-bool is_shared(Bytes memory) {
-    const std::unique_ptr<FILE, int (*)(FILE*)> maps(fopen("/proc/self/maps", "re"), fclose);
-    if (!maps) fail("/proc/self/maps");
-    auto next = reinterpret_cast<std::uintptr_t>(memory.data());
-    const std::uintptr_t end = next + memory.size();
-    std::uintptr_t from = 0;
-    std::uintptr_t to = 0;
-    char sharing = 0;
-    while (next < end && fscanf(maps.get(), "%" SCNxPTR "-%" SCNxPTR " %*3c%c%*[^\n]", &from, &to,
-                                &sharing) == 3) {
-        if (from <= next && next < to && sharing == 's') next = to;
+using kernel::MappingQuery;
+
+/// The whole pages that hold some bytes.
+struct Pages {
+    explicit Pages(Bytes memory) {
+        const auto address = reinterpret_cast<std::uintptr_t>(memory.data());
+        first = address - address % size;
+        count = (address + memory.size() - 1 - first) / size + 1;
     }
-    return next >= end;
+
+    std::uintptr_t address(std::size_t index) const { return first + index * size; }
+    std::byte* start(std::size_t index) const {
+        return reinterpret_cast<std::byte*>(address(index));
+    }
+
+    std::size_t size = getpagesize();
+    std::uintptr_t first;
+    std::size_t count;
+};
+
+/// The kernel's table of this process's mappings.
+class MappingTable {
+public:
+    explicit operator bool() const { return maps_ != nullptr; }
+
+    /// Whether every page is in a mapping that has the `MappingQuery` flag. Ask only once.
+    bool all_have(const Pages& pages, std::uint64_t flag) {
+        for (std::uintptr_t next = pages.first; next < pages.address(pages.count);) {
+            const auto mapping = has(Facility::mapping_query) ? look_up(next) : read_up_to(next);
+            if (!mapping || (mapping->flags & flag) == 0) return false;
+            next = mapping->end;
+        }
+        return true;
+    }
+
+private:
+    std::optional<MappingQuery> look_up(std::uintptr_t address) {
+        MappingQuery query{.address = address};
+        if (query.ask(fileno(maps_.get()))) return query;
+        return errno == ENOENT ? std::nullopt : read_up_to(address);
+    }
+
+    std::optional<MappingQuery> read_up_to(std::uintptr_t address) {
+        unsigned long start = 0;
+        unsigned long end = 0;
+        char rights[4];
+        while (fscanf(maps_.get(), "%lx-%lx %4c%*[^\n]", &start, &end, rights) == 3 &&
+               start <= address) {
+            if (end <= address) continue;
+            MappingQuery mapping{.end = end};
+            if (rights[0] == 'r') mapping.flags |= MappingQuery::readable;
+            if (rights[1] == 'w') mapping.flags |= MappingQuery::writable;
+            if (rights[3] == 's') mapping.flags |= MappingQuery::shared;
+            return mapping;
+        }
+        return std::nullopt;
+    }
+
+    std::unique_ptr<FILE, int (*)(FILE*)> maps_{fopen("/proc/self/maps", "re"), fclose};
+};
+
+/// Asks mremap(2) to grow the pages in place. The page behind them must be mapped, so that it
+/// cannot; and it says EFAULT before it says so if they span two mappings. Unlike the table, this
+/// needs no descriptor and is quick on every kernel. It is not libc's, which MPIs intercept.
+bool in_one_mapping(const Pages& pages, std::size_t from, std::size_t count) {
+    const std::size_t size = count * pages.size;
+    return syscall(SYS_mremap, pages.address(from), size, size + pages.size, 0) < 0 &&
+           (errno == ENOMEM || errno == EAGAIN);
 }
 
-bool is_accessible(Bytes memory, bool writing) {
-    const auto page_of = [](const void* address) {
-        const auto number = reinterpret_cast<std::uintptr_t>(address);
-        return reinterpret_cast<std::byte*>(number - number % getpagesize());
-    };
-    const auto allows = [&](const void* address) {
-        return madvise(page_of(address), 1, writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) ==
-               0;
-    };
-    std::byte* first = page_of(memory.data());
+/// How many pages, up to `most`, share a mapping with page `from`. It is 0 for a mapping that can
+/// never grow, such as one of huge pages.
+std::size_t pages_in_mapping(const Pages& pages, std::size_t from, std::size_t most) {
+    if (in_one_mapping(pages, from, most)) return most;
+    std::size_t enough = 0;
+    for (std::size_t too_many = most; too_many - enough > 1;) {
+        const std::size_t middle = enough + (too_many - enough) / 2;
+        (in_one_mapping(pages, from, middle) ? enough : too_many) = middle;
+    }
+    return enough;
+}
+
+/// futex(2) can be made to read a word, or to OR it with 0, and answers a fault with EFAULT.
+bool touch(std::byte* word, Access access) {
+    int nobody = 0;
+    if (access == Access::write) {
+        return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, 0L, word,
+                       FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0x7ff)) >= 0;
+    }
+    return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &nobody, 0) >= 0 ||
+           errno == EAGAIN;
+}
+
+} // namespace
+
+bool is_shared(Bytes memory) {
+    MappingTable table;
+    if (!table) fail("/proc/self/maps");
+    return memory.empty() || table.all_have(Pages(memory), MappingQuery::shared);
+}
+
+bool is_accessible(Bytes memory, Access access) {
+    const Pages pages(memory);
     // MS_ASYNC does nothing but look for holes.
-    if (msync(first, memory.data() + memory.size() - first, MS_ASYNC) != 0) return false;
-    // Before Linux 5.14 that advice fails for any page, even one of this stack.
-    return (allows(first) && allows(&memory.back())) || !allows(&first);
+    if (msync(pages.start(0), pages.count * pages.size, MS_ASYNC) != 0) return false;
+
+    // A mapping's last page speaks for it, since that is also where a file would have ended.
+    const auto allows = [&](std::size_t page) { return populate({pages.start(page), 1}, access); };
+    const std::size_t last = pages.count - 1;
+    if (!allows(last)) return false;
+    for (std::size_t next = 0; next < last;) {
+        const std::size_t count = pages_in_mapping(pages, next, last - next);
+        if (count == 0) {
+            MappingTable table;
+            if (!table) return allows(next);
+            return table.all_have(
+                pages, access == Access::write ? MappingQuery::writable : MappingQuery::readable);
+        }
+        next += count;
+        if (!allows(next - 1)) return false;
+    }
+    return true;
+}
+
+bool populate(Bytes memory, Access access) noexcept {
+    const Pages pages(memory);
+    if (has(Facility::populate_advice)) {
+        const int advice = access == Access::write ? kernel::populate_write : kernel::populate_read;
+        return madvise(pages.start(0), memory.data() + memory.size() - pages.start(0), advice) == 0;
+    }
+    for (std::size_t page = 0; page < pages.count; ++page) {
+        if (!touch(pages.start(page), access)) return false;
+    }
+    return true;
 }
 
 } // namespace dapple::os

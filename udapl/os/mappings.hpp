@@ -5,11 +5,17 @@
 
 namespace dapple::os {
 
+enum class Access : bool { read, write };
+
 /// Whether all of `memory` is mapped, and with MAP_SHARED.
 bool is_shared(Bytes memory);
 
-/// Whether all of `memory` is mapped, and both its ends allow the access. Looking at every page
-/// would commit them all.
-bool is_accessible(Bytes memory, bool writing);
+/// Whether all of `memory`, which is not empty, allows `access`. It looks at one page of each
+/// mapping, since looking at every page would commit them all.
+bool is_accessible(Bytes memory, Access access);
+
+/// Faults in every page of `memory`, and changes no byte. Returns false where the access itself
+/// would raise a signal.
+bool populate(Bytes memory, Access access) noexcept;
 
 } // namespace dapple::os

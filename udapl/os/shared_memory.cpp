@@ -1,17 +1,20 @@
 #include "udapl/os/shared_memory.hpp"
 
 #include "udapl/os/error.hpp"
+#include "udapl/os/linux.hpp"
+#include "udapl/os/mappings.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 namespace dapple::os {
 namespace {
 
-constexpr int size_seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+constexpr int size_seals = kernel::seal_shrink | kernel::seal_grow | kernel::seal_seal;
 
 } // namespace
 
@@ -20,27 +23,57 @@ Descriptor SharedMemory::create_segment(std::size_t size) {
     if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) {
         fail("ftruncate", EFBIG);
     }
-    Descriptor segment(memfd_create("dapple", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create");
+    Descriptor segment(kernel::memfd_create("dapple"), "memfd_create");
     check(ftruncate(segment.get(), static_cast<off_t>(size)), "ftruncate");
-    check(fcntl(segment.get(), F_ADD_SEALS, size_seals), "fcntl");
+    check(fcntl(segment.get(), kernel::add_seals, size_seals), "fcntl");
     return segment;
 }
 
+SharedMemory SharedMemory::create_numbered(std::size_t size) {
+    SharedMemory memory;
+    memory.number_ = check(shmget(IPC_PRIVATE, size, S_IRUSR | S_IWUSR), "shmget");
+    void* start = shmat(memory.number_, nullptr, 0);
+    const int error = errno;
+    // Linux lets others attach a removed segment for as long as anyone has it.
+    shmctl(memory.number_, IPC_RMID, nullptr);
+    errno = error;
+    memory.adopt(start, size, "shmat");
+    return memory;
+}
+
+SharedMemory SharedMemory::attach_numbered(int number, std::size_t size, pid_t creator) {
+    shmid_ds status{};
+    check(shmctl(number, IPC_STAT, &status), "shmctl");
+    // In another IPC namespace the number means another segment.
+    if (status.shm_segsz != size || status.shm_cpid != creator ||
+        (status.shm_perm.mode & SHM_DEST) == 0) {
+        fail("checking a shared segment", EINVAL);
+    }
+    SharedMemory memory;
+    memory.number_ = number;
+    memory.adopt(shmat(number, nullptr, 0), size, "shmat");
+    return memory;
+}
+
 SharedMemory::SharedMemory(const Descriptor& segment, std::size_t size) {
-    const int seals = check(fcntl(segment.get(), F_GET_SEALS), "fcntl");
+    const int seals = check(fcntl(segment.get(), kernel::get_seals), "fcntl");
     struct stat status {};
     check(fstat(segment.get(), &status), "fstat");
     if ((seals & size_seals) != size_seals || static_cast<std::size_t>(status.st_size) != size) {
         fail("checking a shared segment", EINVAL);
     }
-    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, segment.get(), 0);
-    if (start == MAP_FAILED) fail("mmap");
+    adopt(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, segment.get(), 0), size, "mmap");
+}
+
+/// shmat fails with the same value as mmap, and munmap undoes either.
+void SharedMemory::adopt(void* start, std::size_t size, const char* call) {
+    if (start == MAP_FAILED) fail(call);
     mapping_ = {static_cast<std::byte*>(start), Unmap{size}};
     check(madvise(start, size, MADV_DONTFORK), "madvise");
 }
 
 bool SharedMemory::reserve(MutableBytes part) noexcept {
-    return madvise(part.data(), part.size(), MADV_POPULATE_WRITE) == 0;
+    return populate(part, Access::write);
 }
 
 void SharedMemory::Unmap::operator()(std::byte* start) const noexcept {

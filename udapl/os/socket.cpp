@@ -1,6 +1,10 @@
 #include "udapl/os/socket.hpp"
 
+#include "udapl/os/descriptor_limit.hpp"
+
 #include <fcntl.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/un.h>
 #include <array>
 #include <cstring>
@@ -63,7 +67,9 @@ Address address_from(decltype(&getsockname) query, const char* call, int socket)
 } // namespace
 
 Socket::Socket(int family)
-    : descriptor_(socket(family, SOCK_STREAM | new_socket_flags, 0), "socket") {}
+    : Socket(Descriptor(socket(family, SOCK_STREAM | new_socket_flags, 0), "socket")) {}
+
+Socket::Socket(Descriptor descriptor) : descriptor_(past_soft_limit(std::move(descriptor))) {}
 
 Socket Socket::duplicate_tcp(int descriptor) {
     Socket copy(Descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "fcntl"));
@@ -137,12 +143,20 @@ Transfer Socket::receive(MutableBytes space, Descriptor& passenger) {
         int number = -1;
         std::memcpy(&number, CMSG_DATA(rights), sizeof number);
         passenger = Descriptor(number, "recvmsg");
+    } else if (result.size > 0 && (message.header.msg_flags & MSG_CTRUNC)) {
+        fail("recvmsg", EMFILE); // the kernel drops a descriptor that it has no number for
     }
     return result;
 }
 
 void Socket::shut_down(int how) noexcept {
     shutdown(get(), how);
+}
+
+std::size_t Socket::pending_output() const noexcept {
+    int size = 0;
+    ioctl(get(), SIOCOUTQ, &size);
+    return size;
 }
 
 Address Socket::local_address() const {

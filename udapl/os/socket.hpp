@@ -50,6 +50,9 @@ public:
     Transfer receive(MutableBytes space, Descriptor& passenger);
     void shut_down(int how) noexcept;
 
+    /// The bytes that TCP has yet to send, or to have acknowledged.
+    std::size_t pending_output() const noexcept;
+
     Address local_address() const;
     Address remote_address() const;
 
@@ -69,7 +72,7 @@ public:
     }
 
 private:
-    explicit Socket(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
+    explicit Socket(Descriptor descriptor);
 
     Descriptor descriptor_;
 };

@@ -1,13 +1,20 @@
 #include "udapl/os/thread.hpp"
 
+#include "udapl/os/bytes.hpp"
 #include "udapl/os/error.hpp"
+#include "udapl/os/facilities.hpp"
+#include "udapl/os/linux.hpp"
+#include "udapl/os/log.hpp"
 
+#include <link.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <csignal>
+#include <memory>
 #include <system_error>
+#include <tuple>
 
 namespace dapple::os {
 namespace {
@@ -31,22 +38,32 @@ template <class... Args>
 /// Since Linux 6.12 a thread with a shorter time slice preempts the running one when it wakes,
 /// where it might otherwise wait out a spinning thread's whole slice. Its share stays the same.
 void ask_for_short_slices() {
-    struct { // sched_setattr(2); glibc has no declaration
-        std::uint32_t size, policy;
-        std::uint64_t flags;
-        std::int32_t nice;
-        std::uint32_t priority;
-        std::uint64_t runtime, deadline, period;
-    } attributes{};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
-    if (attributes.policy != SCHED_OTHER) return;
-    attributes.runtime = 100us / 1ns;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
+    kernel::Scheduling scheduling{};
+    if (!has(Facility::short_slices) || !scheduling.get() || scheduling.policy != SCHED_OTHER)
+        return;
+    scheduling.runtime = 100us / 1ns;
+    scheduling.set();
+}
+
+/// Not the default, which is `ulimit -s`: batch jobs set that to more than can be mapped. A
+/// program's agents run on this stack, and glibc takes thread-local storage out of it.
+std::size_t stack_size() {
+    std::size_t size = 8 * mebibyte;
+    const auto add_storage = [](dl_phdr_info* object, std::size_t, void* total) {
+        for (const auto& part : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+            if (part.p_type == PT_TLS) *static_cast<std::size_t*>(total) += part.p_memsz;
+        }
+        return 0;
+    };
+    dl_iterate_phdr(add_storage, &size);
+    return size;
 }
 
 void relax() {
 #if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb"); // `yield` takes no time on a core with one thread
 #endif
 }
 
@@ -79,6 +96,48 @@ Woken sleep_on(Futex& word, std::uint32_t value, Time deadline, Cancellable canc
 
 void wake(Futex& word) noexcept {
     syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+Thread::Thread(const char* name, std::function<void()> body) {
+    struct Start {
+        const char* name;
+        std::function<void()> body;
+    };
+    const auto run = [](void* argument) -> void* {
+        const std::unique_ptr<Start> own(static_cast<Start*>(argument));
+        pthread_setname_np(pthread_self(), own->name);
+        ask_for_short_slices();
+        own->body();
+        return nullptr;
+    };
+    auto start = std::make_unique<Start>(Start{name, std::move(body)});
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size());
+    sigset_t all;
+    sigset_t saved;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &saved); // the new thread inherits this mask
+    pthread_t handle{};
+    const int error = pthread_create(&handle, &attributes, run, start.get());
+    pthread_sigmask(SIG_SETMASK, &saved, nullptr);
+    pthread_attr_destroy(&attributes);
+    if (error != 0) {
+        log::warn(
+            "cannot start a thread ({}); see the limits on processes (`ulimit -u`, the "
+            "cgroup's pids.max) and on memory (`ulimit -v`)",
+            describe(error));
+        fail("pthread_create", error);
+    }
+    std::ignore = start.release();
+    handle_ = handle;
+}
+
+void Thread::join() noexcept {
+    if (!handle_) return;
+    pthread_join(*handle_, nullptr);
+    handle_.reset();
 }
 
 std::thread start_thread(const char* name, std::function<void()> body) {

@@ -4,11 +4,14 @@
 #include "udapl/os/clock.hpp"
 
 #include <poll.h>
+#include <pthread.h>
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <thread>
+#include <utility>
 
 namespace dapple::os {
 
@@ -29,6 +32,25 @@ Woken sleep_on(std::span<pollfd> descriptors, Time deadline, Cancellable cancell
 /// Sleeps while `word` holds `value`, until `wake`.
 Woken sleep_on(Futex& word, std::uint32_t value, Time deadline, Cancellable cancellable);
 void wake(Futex& word) noexcept;
+
+/// A thread that takes none of the program's signals. Its owner joins it.
+class Thread {
+public:
+    Thread() = default;
+    Thread(const char* name, std::function<void()> body);
+    Thread(Thread&& other) noexcept : handle_(std::exchange(other.handle_, std::nullopt)) {}
+    Thread& operator=(Thread&& other) noexcept {
+        std::swap(handle_, other.handle_);
+        return *this;
+    }
+
+    bool joinable() const { return handle_.has_value(); }
+    bool is_current() const { return handle_ && pthread_equal(*handle_, pthread_self()) != 0; }
+    void join() noexcept;
+
+private:
+    std::optional<pthread_t> handle_;
+};
 
 /// Starts a thread that takes none of the program's signals.
 std::thread start_thread(const char* name, std::function<void()> body);

@@ -4,10 +4,12 @@
 
 #include "providers/socket/iwarp/stream.hpp"
 #include "providers/socket/shm/shm_link.hpp"
+#include "udapl/os/facilities.hpp"
 #include "udapl/os/network.hpp"
 #include "udapl/os/random.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 #include <stdexcept>
 
@@ -34,15 +36,55 @@ void insist(bool condition, const char* otherwise) {
     if (!condition) throw std::runtime_error(otherwise);
 }
 
+ucred peer_of(const os::Socket& socket) {
+    return socket.option<ucred>(SOL_SOCKET, SO_PEERCRED);
+}
+
 bool is_own_user(const os::Socket& socket) {
-    const auto peer = socket.option<ucred>(SOL_SOCKET, SO_PEERCRED);
+    const ucred peer = peer_of(socket);
     return peer.uid == geteuid() && peer.gid == getegid() && peer.pid != 0;
 }
 
-os::SharedMemory map(const os::Descriptor& segment) {
-    os::SharedMemory memory(segment, sizeof(Layout));
+void reserve_rings(const os::SharedMemory& memory) {
     insist(os::SharedMemory::reserve({memory.data(), sizeof(Layout::rings)}),
            "there is no memory for a shared segment");
+}
+
+/// What the initiator sends. With a descriptor, it is the token alone.
+struct Handover {
+    Secret token;
+    int segment_number;
+};
+
+os::SharedMemory give_segment(os::Socket& socket, const Secret& token) {
+    if (os::has(os::Facility::sealed_files)) {
+        const os::Descriptor segment = os::SharedMemory::create_segment(sizeof(Layout));
+        os::SharedMemory memory(segment, sizeof(Layout));
+        reserve_rings(memory);
+        insist(socket.send(token, segment).size == token.size(), "the segment cannot be passed");
+        return memory;
+    }
+    insist(os::has(os::Facility::system_v_memory),
+           "the kernel or a filter refuses both memfd_create and shmget");
+    auto memory = os::SharedMemory::create_numbered(sizeof(Layout));
+    reserve_rings(memory);
+    const Handover handover{token, memory.number()};
+    insist(socket.send(bytes_of(handover)).size == sizeof handover, "the segment cannot be passed");
+    return memory;
+}
+
+/// Nothing while the initiator has yet to send.
+std::optional<os::SharedMemory> receive_segment(os::Socket& socket, const Secret& token) {
+    Handover handover{};
+    os::Descriptor segment;
+    const os::Transfer transfer = socket.receive(mutable_bytes_of(handover), segment);
+    if (transfer.size == 0 && !transfer.ended) return std::nullopt;
+    insist(handover.token == token && (segment || transfer.size == sizeof handover),
+           "the peer passed no shared segment");
+    auto memory = segment ? os::SharedMemory(segment, sizeof(Layout))
+                          : os::SharedMemory::attach_numbered(handover.segment_number,
+                                                              sizeof(Layout), peer_of(socket).pid);
+    reserve_rings(memory);
     return memory;
 }
 
@@ -71,9 +113,7 @@ public:
             throw;
         }
         insist(is_own_user(socket_), "the peer is another user's, or in another container");
-        const os::Descriptor segment = os::SharedMemory::create_segment(sizeof(Layout));
-        memory_ = map(segment);
-        insist(socket_.send(token_, segment).size == token_.size(), "the segment cannot be passed");
+        memory_ = give_segment(socket_, token_);
         watch_.start(socket_.get(), EPOLLOUT); // at once, from a fresh stack
     }
 
@@ -122,13 +162,9 @@ private:
             socket_ = std::move(caller);
             accepted_ = true;
         }
-        Secret token{};
-        os::Descriptor segment;
-        const os::Transfer transfer = socket_.receive(token, segment);
-        if (transfer.size == 0 && !transfer.ended) return false;
-        insist(token == token_ && segment, "the peer passed no shared segment");
-        memory_ = map(segment);
-        return true;
+        auto memory = receive_segment(socket_, token_);
+        if (memory) memory_ = std::move(*memory);
+        return memory.has_value();
     }
 
     Services& services_;

@@ -7,15 +7,19 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <new>
+#include <tuple>
 
 using namespace dapple::reliability;
 
@@ -56,8 +60,17 @@ int timerfd_create(clockid_t clock, int flags) noexcept {
     return RATIONED(timerfd_create, clock, flags);
 }
 
-int memfd_create(const char* name, unsigned flags) noexcept {
-    return RATIONED(memfd_create, name, flags);
+// The library makes this call itself, since old C libraries have no memfd_create.
+long syscall(long number, ...) noexcept {
+    static const auto next = NEXT(syscall);
+    va_list list;
+    va_start(list, number);
+    std::array<long, 6> arguments;
+    for (long& argument : arguments) argument = va_arg(list, long);
+    va_end(list);
+    const bool makes_descriptor = number == SYS_memfd_create && arguments[0] != 0;
+    if (makes_descriptor && !descriptors.grants()) return refuse(EMFILE);
+    return std::apply([&](auto... values) { return next(number, values...); }, arguments);
 }
 
 int getifaddrs(ifaddrs** list) noexcept {
