@@ -10,6 +10,7 @@
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <stdexcept>
 
 namespace dapple::os {
 namespace {
@@ -31,7 +32,11 @@ Descriptor SharedMemory::create_segment(std::size_t size) {
 
 SharedMemory SharedMemory::create_numbered(std::size_t size) {
     SharedMemory memory;
-    memory.number_ = check(shmget(IPC_PRIVATE, size, S_IRUSR | S_IWUSR), "shmget");
+    memory.number_ = shmget(IPC_PRIVATE, size, S_IRUSR | S_IWUSR);
+    if (memory.number_ < 0 && errno == ENOSPC) {
+        throw std::runtime_error("this host has reached kernel.shmmni or kernel.shmall");
+    }
+    check(memory.number_, "shmget");
     void* start = shmat(memory.number_, nullptr, 0);
     const int error = errno;
     // Linux lets others attach a removed segment for as long as anyone has it.
@@ -43,11 +48,10 @@ SharedMemory SharedMemory::create_numbered(std::size_t size) {
 
 SharedMemory SharedMemory::attach_numbered(int number, std::size_t size, pid_t creator) {
     shmid_ds status{};
-    check(shmctl(number, IPC_STAT, &status), "shmctl");
     // In another IPC namespace the number means another segment.
-    if (status.shm_segsz != size || status.shm_cpid != creator ||
-        (status.shm_perm.mode & SHM_DEST) == 0) {
-        fail("checking a shared segment", EINVAL);
+    if (shmctl(number, IPC_STAT, &status) != 0 || status.shm_segsz != size ||
+        status.shm_cpid != creator || (status.shm_perm.mode & SHM_DEST) == 0) {
+        throw std::runtime_error("the peer's segment is not to be found in this IPC namespace");
     }
     SharedMemory memory;
     memory.number_ = number;

@@ -9,24 +9,27 @@
 
 namespace dapple::reliability {
 
-/// Collects standard error, at level `info`, from this process and its later children.
+/// Collects standard error from this process and its later children.
 /// Make it before any adapter is opened.
 class Log {
 public:
-    Log() {
-        setenv("DAPPLE_LOG", "info", 1);
+    explicit Log(const char* level = "info") {
+        setenv("DAPPLE_LOG", level, 1);
         CHECK(dup2(file_, STDERR_FILENO) >= 0);
     }
     ~Log() { dup2(saved_, STDERR_FILENO); }
 
+    bool empty() const { return lseek(file_, 0, SEEK_END) == 0; }
+    std::string text() const { return read_file(path(made_)); }
+
     /// Some line must say that a connection stays on TCP, and give `reason`.
     void expect_reason_for_tcp(std::string_view reason, Where where = here()) const {
-        const std::string text = read_file(path(made_));
-        for (std::size_t at = 0; (at = text.find("dapple: info: staying on TCP", at)) != text.npos;
+        const std::string all = text();
+        for (std::size_t at = 0; (at = all.find("dapple: info: staying on TCP", at)) != all.npos;
              ++at) {
-            if (text.find(reason, at) < text.find('\n', at)) return;
+            if (all.find(reason, at) < all.find('\n', at)) return;
         }
-        fail(fmt::format("the log does not give the reason \"{}\":\n{}", reason, text), where);
+        fail(fmt::format("the log does not give the reason \"{}\":\n{}", reason, all), where);
     }
 
 private:

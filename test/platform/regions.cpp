@@ -1,0 +1,135 @@
+// Registration refuses memory on which a peer's access would raise a signal.
+#include <sys/mman.h>
+
+#include <cstdio>
+
+#include "test/reliability/support/adapter.hpp"
+
+namespace dapple::reliability {
+namespace {
+
+using Memory = std::span<std::uint8_t>;
+
+constexpr auto to_read =
+    DAT_MEM_PRIV_FLAGS(DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_REMOTE_READ_FLAG);
+constexpr auto to_write = DAT_MEM_PRIV_ALL_FLAG;
+
+std::size_t pages(std::size_t count) {
+    return count * getpagesize();
+}
+
+Memory map(std::size_t size, int flags = MAP_PRIVATE | MAP_ANONYMOUS, int file = -1) {
+    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, file, 0);
+    CHECK(start != MAP_FAILED);
+    return {static_cast<std::uint8_t*>(start), size};
+}
+
+void protect(Memory memory, std::size_t page, int protection) {
+    CHECK_EQ(mprotect(&memory[pages(page)], 1, protection), 0);
+}
+
+bool registers(const Adapter& adapter, Memory memory, DAT_MEM_PRIV_FLAGS rights) {
+    Buffer made;
+    const DAT_RETURN result = dat_lmr_create(
+        adapter.ia, DAT_MEM_TYPE_VIRTUAL, {memory.data()}, memory.size(), adapter.pz, rights,
+        DAT_VA_TYPE_VA, &made.lmr, &made.local_key, &made.remote_key, nullptr, nullptr);
+    if (is(result, DAT_INVALID_PARAMETER)) return false;
+    ok(result);
+    ok(dat_lmr_free(made.lmr));
+    return true;
+}
+
+CASE(regions, a_protected_page_is_found_wherever_it_lies_and_only_inside) {
+    constexpr std::size_t count = 13;
+    const Adapter adapter;
+    const Memory memory = map(pages(count));
+    for (std::size_t bad = 0; bad < count; ++bad) {
+        for (const int protection : {PROT_READ, PROT_NONE}) {
+            protect(memory, bad, protection);
+            for (std::size_t first = 0; first < count; ++first) {
+                for (std::size_t last = first + 1; last < count; ++last) {
+                    // From the last byte of one page to the first of another.
+                    const Memory part = memory.first(pages(last) + 1).subspan(pages(first + 1) - 1);
+                    const bool clear = bad < first || bad > last;
+                    CHECK_EQ(registers(adapter, part, to_write), clear);
+                    CHECK_EQ(registers(adapter, part, to_read), clear || protection == PROT_READ);
+                }
+            }
+        }
+        protect(memory, bad, PROT_READ | PROT_WRITE);
+    }
+}
+
+CASE(regions, a_hole_is_refused_and_stays_a_hole) {
+    const Adapter adapter;
+    const Memory memory = map(pages(5));
+    CHECK_EQ(munmap(&memory[pages(3)], 1), 0);
+    CHECK(!registers(adapter, memory, to_read));
+    CHECK(registers(adapter, memory.first(pages(3)), to_write));
+    CHECK(msync(&memory[pages(3)], 1, MS_ASYNC) != 0);
+}
+
+CASE(regions, many_sound_mappings_register_and_keep_their_bytes) {
+    const Adapter adapter;
+    const Buffer buffer{map(pages(200))};
+    for (std::size_t page = 0; page < 200; page += 3) {
+        CHECK_EQ(madvise(&buffer.bytes[pages(page)], 1, MADV_DONTFORK), 0);
+    }
+    CHECK(registers(adapter, buffer.fill(1).bytes, to_write));
+    CHECK(buffer.holds(1));
+    protect(buffer.bytes, 151, PROT_READ);
+    CHECK(!registers(adapter, buffer.bytes, to_write));
+}
+
+CASE(regions, pages_past_the_end_of_a_file_are_refused) {
+    const Adapter adapter;
+    const int file = fileno(std::tmpfile());
+    CHECK_EQ(ftruncate(file, static_cast<off_t>(pages(2))), 0);
+    const Memory memory = map(pages(8));
+    CHECK(mmap(memory.data(), pages(4), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) ==
+          memory.data());
+    CHECK(!registers(adapter, memory, to_read));
+    CHECK(registers(adapter, memory.first(pages(2)), to_write));
+}
+
+// Huge pages cannot grow, so the kernel's table answers for them. These need none to be reserved.
+CASE(regions, a_protected_huge_page_is_found) {
+    constexpr std::size_t huge = 2 * mebibyte;
+    constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED | MAP_HUGETLB |
+                          21 << MAP_HUGE_SHIFT;
+    const Adapter adapter;
+    const Memory room = map(4 * huge);
+    const Memory memory =
+        room.subspan(-reinterpret_cast<std::uintptr_t>(room.data()) % huge, 3 * huge);
+    if (mmap(&memory[huge], huge, PROT_READ, flags, -1, 0) == MAP_FAILED) skip("huge pages");
+    CHECK(!registers(adapter, memory, to_write));
+    CHECK(registers(adapter, memory, to_read));
+}
+
+CASE(regions, the_cost_grows_neither_with_bytes_nor_with_other_mappings) {
+    constexpr std::size_t others = 10'000;
+    constexpr int rounds = 2000;
+    const Adapter adapter;
+    const Memory memory = map(1024 * mebibyte);
+    const Memory crowd = map(pages(others)); // below it, and so earlier in the kernel's table
+    for (std::size_t page = 0; page < others; page += 2) protect(crowd, page, PROT_READ);
+
+    const std::size_t before = resident_bytes();
+    const auto time = [&](std::string_view what, Memory part) {
+        Seconds best = 1h;
+        for (int round = 0; round < rounds; ++round) {
+            const auto start = Clock::now();
+            CHECK(registers(adapter, part, to_write));
+            best = std::min<Seconds>(best, Clock::now() - start);
+        }
+        note("{}: {:.1f} us to register and free", what, best.count() * 1e6);
+    };
+    time("one page", memory.first(pages(1)));
+    time("1 GiB", memory);
+    CHECK_EQ(madvise(memory.data(), 333 * mebibyte, MADV_DONTFORK), 0);
+    time("1 GiB in two mappings", memory);
+    CHECK(resident_bytes() < before + 32 * mebibyte);
+}
+
+} // namespace
+} // namespace dapple::reliability
