@@ -74,8 +74,14 @@ public:
                                                   DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE) override {
         // A device refuses such memory too. Here it would let a peer crash the process.
         const bool writing = (rights & (DAT_MEM_PRIV_LOCAL_WRITE_FLAG | remote_changes)) != 0;
-        require_argument(os::is_accessible(memory, writing ? os::Access::write : os::Access::read),
-                         3);
+        const bool accessible =
+            os::is_accessible(memory, writing ? os::Access::write : os::Access::read);
+        if (!accessible) {
+            log::info("not registering {} bytes at {}: some page of them cannot be {}",
+                      memory.size(), static_cast<const void*>(memory.data()),
+                      writing ? "written" : "read");
+        }
+        require_argument(accessible, 3);
         auto registration = std::make_unique<Registration>();
         registration->local_key = registration->remote_key = services_.regions.random_key();
         return registration;

@@ -1,5 +1,6 @@
 // Protection zones and LMRs, and what happens to an access that they forbid.
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -120,6 +121,22 @@ PAIR_TEST(Memory, type_shared_virtual_registers_shared_memory) {
 SOLO_TEST(Memory, type_shared_virtual_refuses_private_memory) {
     Buffer buffer = allocate(64);
     RETURNS(share(buffer), DAT_INVALID_STATE);
+}
+
+SOLO_TEST(Memory, a_region_is_refused_if_a_page_inside_it_forbids_the_access) {
+    const std::size_t page = getpagesize();
+    void* mapping =
+        mmap(nullptr, 5 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    Buffer buffer{static_cast<std::uint8_t*>(mapping), 5 * page};
+    const auto enrol = [&](DAT_MEM_PRIV_FLAGS rights) {
+        return create_lmr(buffer, DAT_MEM_TYPE_VIRTUAL, {buffer.data}, rights);
+    };
+    CHECK_EQ(mprotect(buffer.data + 2 * page, page, PROT_READ), 0);
+    CHECK(enrol(DAT_MEM_PRIV_ALL_FLAG) != DAT_SUCCESS);
+    CHECK_EQ(mprotect(buffer.data + 2 * page, page, PROT_NONE), 0);
+    CHECK(enrol(DAT_MEM_PRIV_REMOTE_READ_FLAG) != DAT_SUCCESS);
+    CHECK_EQ(mprotect(buffer.data + 2 * page, page, PROT_READ | PROT_WRITE), 0);
+    OK(enrol(DAT_MEM_PRIV_ALL_FLAG));
 }
 
 PAIR_TEST(Memory, a_zero_based_lmr_is_addressed_from_zero) {

@@ -1,33 +1,15 @@
 // What is off, and what still works, where the kernel lacks a facility or a filter refuses it.
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
-#include <array>
 #include <map>
 
+#include "test/platform/forbid.hpp"
 #include "test/reliability/support/adapter.hpp"
 #include "test/reliability/support/log.hpp"
 
 namespace dapple::reliability {
 namespace {
-
-/// Makes one system call fail from now on, as a container's filter does.
-void forbid(std::uint32_t call) {
-    std::array<sock_filter, 4> program{{
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 1),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
-    }};
-    const sock_fprog filter{program.size(), program.data()};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) {
-        skip("seccomp filters");
-    }
-}
 
 /// The explanations of what is off, by name.
 std::map<std::string, std::string> lacks_of(const Adapter& adapter) {

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 
+#include "test/platform/forbid.hpp"
 #include "test/reliability/support/adapter.hpp"
 
 namespace dapple::reliability {
@@ -39,7 +40,7 @@ bool registers(const Adapter& adapter, Memory memory, DAT_MEM_PRIV_FLAGS rights)
     return true;
 }
 
-CASE(regions, a_protected_page_is_found_wherever_it_lies_and_only_inside) {
+void expect_protected_pages_found() {
     constexpr std::size_t count = 13;
     const Adapter adapter;
     const Memory memory = map(pages(count));
@@ -58,6 +59,10 @@ CASE(regions, a_protected_page_is_found_wherever_it_lies_and_only_inside) {
         }
         protect(memory, bad, PROT_READ | PROT_WRITE);
     }
+}
+
+CASE(regions, a_protected_page_is_found_wherever_it_lies_and_only_inside) {
+    expect_protected_pages_found();
 }
 
 CASE(regions, a_hole_is_refused_and_stays_a_hole) {
@@ -92,18 +97,10 @@ CASE(regions, pages_past_the_end_of_a_file_are_refused) {
     CHECK(registers(adapter, memory.first(pages(2)), to_write));
 }
 
-// Huge pages cannot grow, so the kernel's table answers for them. These need none to be reserved.
-CASE(regions, a_protected_huge_page_is_found) {
-    constexpr std::size_t huge = 2 * mebibyte;
-    constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED | MAP_HUGETLB |
-                          21 << MAP_HUGE_SHIFT;
-    const Adapter adapter;
-    const Memory room = map(4 * huge);
-    const Memory memory =
-        room.subspan(-reinterpret_cast<std::uintptr_t>(room.data()) % huge, 3 * huge);
-    if (mmap(&memory[huge], huge, PROT_READ, flags, -1, 0) == MAP_FAILED) skip("huge pages");
-    CHECK(!registers(adapter, memory, to_write));
-    CHECK(registers(adapter, memory, to_read));
+// Where mremap gives no answer, as for huge pages, the kernel's table does.
+CASE(regions, a_protected_page_is_found_without_mremap) {
+    forbid(SYS_mremap);
+    expect_protected_pages_found();
 }
 
 CASE(regions, the_cost_grows_neither_with_bytes_nor_with_other_mappings) {

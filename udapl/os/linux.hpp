@@ -47,7 +47,7 @@ struct Scheduling {
 
 /// PROCMAP_QUERY on /proc/self/maps: the mapping that holds `address`.
 struct MappingQuery {
-    enum : std::uint64_t { readable = 1, writable = 2, shared = 8 };
+    static constexpr std::uint64_t shared = 8; // in `flags`
 
     bool ask(int maps) { return ioctl(maps, _IOWR('f', 17, MappingQuery), this) == 0; }
 

@@ -6,6 +6,7 @@
 
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <algorithm>
 #include <cstdio>
 #include <memory>
 #include <optional>
@@ -38,14 +39,9 @@ class MappingTable {
 public:
     explicit operator bool() const { return maps_ != nullptr; }
 
-    /// Whether every page is in a mapping that has the `MappingQuery` flag. Ask only once.
-    bool all_have(const Pages& pages, std::uint64_t flag) {
-        for (std::uintptr_t next = pages.first; next < pages.address(pages.count);) {
-            const auto mapping = has(Facility::mapping_query) ? look_up(next) : read_up_to(next);
-            if (!mapping || (mapping->flags & flag) == 0) return false;
-            next = mapping->end;
-        }
-        return true;
+    /// The mapping that holds `address`. Ask in rising order, and once for each mapping.
+    std::optional<MappingQuery> find(std::uintptr_t address) {
+        return has(Facility::mapping_query) ? look_up(address) : read_up_to(address);
     }
 
 private:
@@ -63,8 +59,6 @@ private:
                start <= address) {
             if (end <= address) continue;
             MappingQuery mapping{.end = end};
-            if (rights[0] == 'r') mapping.flags |= MappingQuery::readable;
-            if (rights[1] == 'w') mapping.flags |= MappingQuery::writable;
             if (rights[3] == 's') mapping.flags |= MappingQuery::shared;
             return mapping;
         }
@@ -111,7 +105,13 @@ bool touch(std::byte* word, Access access) {
 bool is_shared(Bytes memory) {
     MappingTable table;
     if (!table) fail("/proc/self/maps");
-    return memory.empty() || table.all_have(Pages(memory), MappingQuery::shared);
+    const auto start = reinterpret_cast<std::uintptr_t>(memory.data());
+    for (std::uintptr_t next = start; next < start + memory.size();) {
+        const auto mapping = table.find(next);
+        if (!mapping || (mapping->flags & MappingQuery::shared) == 0) return false;
+        next = mapping->end;
+    }
+    return true;
 }
 
 bool is_accessible(Bytes memory, Access access) {
@@ -123,13 +123,15 @@ bool is_accessible(Bytes memory, Access access) {
     const auto allows = [&](std::size_t page) { return populate({pages.start(page), 1}, access); };
     const std::size_t last = pages.count - 1;
     if (!allows(last)) return false;
+    std::optional<MappingTable> table;
     for (std::size_t next = 0; next < last;) {
-        const std::size_t count = pages_in_mapping(pages, next, last - next);
+        std::size_t count = pages_in_mapping(pages, next, last - next);
         if (count == 0) {
-            MappingTable table;
-            if (!table) return allows(next);
-            return table.all_have(
-                pages, access == Access::write ? MappingQuery::writable : MappingQuery::readable);
+            if (!table) table.emplace();
+            const auto mapping = *table ? table->find(pages.address(next)) : std::nullopt;
+            if (!mapping) return allows(next); // without /proc, the ends are all that is known
+            count = std::min<std::size_t>((mapping->end - pages.address(next)) / pages.size,
+                                          last - next);
         }
         next += count;
         if (!allows(next - 1)) return false;
