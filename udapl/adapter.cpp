@@ -16,6 +16,7 @@ Adapter::Adapter(Entry& its_entry)
     if (settings.extension == DAT_EXTENSION_NONE) {
         settings.extension = capabilities_.natural_extension;
     }
+    entry.lock.log_level = settings.log;
     collect_named_attributes();
     engine.start();
 }

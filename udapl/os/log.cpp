@@ -4,13 +4,10 @@
 #include <unistd.h>
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
 
 namespace dapple::log {
 namespace {
-
-std::atomic<Level> threshold = Level::warn;
 
 constexpr std::array level_names{"", "error", "warning", "info", "debug"};
 
@@ -20,12 +17,8 @@ bool is_control(unsigned char c) {
 
 } // namespace
 
-void set_level(Level level) noexcept {
-    threshold.store(level, std::memory_order_relaxed);
-}
-
 void write(Level level, fmt::string_view format, fmt::format_args arguments) noexcept try {
-    if (level > threshold.load(std::memory_order_relaxed)) return;
+    if (level > threshold) return;
     const int saved_errno = errno;
     std::array<char, 1024> line;
     char* end = fmt::format_to(line.data(), "dapple: {}: ", level_names[static_cast<int>(level)]);

@@ -47,7 +47,7 @@ Engine::Engine(Lock& lock) : lock_(lock) {
 
 bool Engine::runs_on_this_thread() const {
     const std::thread::id self = std::this_thread::get_id();
-    return helper_.get_id() == self ||
+    return helper_.is_current() ||
            std::any_of(waiters_.begin(), waiters_.end(),
                        [&](const Waiter& waiter) { return waiter.thread_ == self; });
 }

@@ -8,6 +8,8 @@
 #include "udapl/progress/lock.hpp"
 #include "udapl/progress/reactor.hpp"
 
+#include <thread>
+
 namespace dapple {
 
 /// Output that is being held in the hope that more will join it.
@@ -109,7 +111,7 @@ private:
     bool helper_dormant_ = false; // resting with no timer, because a leader sleeps
     os::Bell helper_bell_;
     Watch helper_bell_watch_{*this, nullptr}; // muted unless the helper leads
-    std::thread helper_;
+    os::Thread helper_;
 };
 
 } // namespace dapple

@@ -24,7 +24,7 @@ Duration next_rest(Duration rest, Duration lease_age) {
 } // namespace
 
 void Engine::start() {
-    helper_ = os::start_thread("dapple", [this] { help(); });
+    helper_ = os::Thread("dapple", [this] { help(); });
 }
 
 void Engine::stop() noexcept {

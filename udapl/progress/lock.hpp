@@ -1,6 +1,7 @@
 #pragma once
 
 #include "udapl/list.hpp"
+#include "udapl/os/log.hpp"
 #include "udapl/os/thread.hpp"
 
 #include <dat2/udat.h>
@@ -25,7 +26,10 @@ struct Upcall : Listed<> {
 class Lock : Pinned {
 public:
     bool try_lock() noexcept { return mutex_.try_lock(); }
-    void lock() noexcept { mutex_.lock(); }
+    void lock() noexcept {
+        mutex_.lock();
+        log::set_level(log_level);
+    }
     void unlock() noexcept {
         if (has_chores_) [[unlikely]] {
             unlock_with_chores();
@@ -52,6 +56,7 @@ public:
 
     void unlock_in_child() noexcept;
 
+    log::Level log_level = log::Level::warn;
     /// What the thread that holds the lock had asked for before it called the provider.
     os::Cancellable caller_cancellable = os::Cancellable::no;
 
