@@ -150,6 +150,29 @@ PAIR_TEST(Disconnect, with_megabytes_queued_a_normal_exit_delivers_completed_sen
     expect_delivery_despite([&] { exit_with_everything_open(); });
 }
 
+PAIR_TEST(Disconnect, completed_sends_outlast_their_sender_however_late_the_receives_come) {
+    need(in_software(), "Sends that complete before they have a receive");
+    constexpr Cookie count = 72;
+    const Buffer messages = make_buffer(count * 4 * kib);
+    const auto message = [&](Cookie i) { return messages.slice(i * 4 * kib, 4 * kib); };
+    establish(ep);
+    if (active) {
+        messages.fill();
+        for (Cookie i = 0; i < count; ++i) ep.send(message(i));
+        exit_with_everything_open();
+    }
+    sleep_for((std::stoi(provider_attribute("DAPPLE_SETTING_LINGER")) + 1) * 1'000'000);
+    CHECK(is_empty(ep.connections));
+    OK(ep.post_send({}));
+    ep.expect_request(0, DAT_DTO_ERR_FLUSHED);
+    for (Cookie i = 0; i < count; ++i) {
+        OK(ep.post_recv(message(i), i));
+        ep.expect_receive(i);
+    }
+    CHECK(messages.holds());
+    expect_one_disconnected();
+}
+
 PAIR_TEST(Disconnect, with_megabytes_queued_both_sides_may_disconnect_at_once) {
     const Buffer source = make_buffer(bulk_size).fill();
     const DAT_RMR_TRIPLET remote = exchange(make_buffer(bulk_size).remote());

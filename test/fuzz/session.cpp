@@ -13,6 +13,7 @@ enum class Step : U8 {
     post_send,
     post_read,
     post_atomic,
+    post_write,
     bind,
     revoke,
     disconnect,
@@ -149,6 +150,8 @@ private:
         const DAT_RETURN result =
             step == Step::post_receive ? dat_ep_post_recv(ep, 2, local.data(), {}, {})
             : step == Step::post_send  ? dat_ep_post_send(ep, 2, local.data(), {}, {})
+            : step == Step::post_write
+                ? dat_ep_post_rdma_write(ep, 2, local.data(), {}, &remote, {})
             : step == Step::post_read
                 ? dat_ep_post_rdma_read(ep, 2, local.data(), {}, &remote, {})
                 : dat_ib_post_fetch_and_add(ep, 1, local.data(), {}, &remote, {});
@@ -205,7 +208,7 @@ private:
         if (!note) return;
         if (note->kind == Kind::offer) offer_ = message.payload;
         // An offer comes from a timer. Whatever the peer sends meanwhile may call it off.
-        offer_due_ = note->kind == Kind::hello && note->value != 0;
+        offer_due_ = note->kind == Kind::hello && (note->value & Note::move_bits) != 0;
     }
 
     void finish() {
@@ -213,9 +216,11 @@ private:
         if (!stalled_) peer_.send_fin();
         ring_.reset();
         offered_ = {};
-        // A graceful disconnect may be waiting for output that only our reading lets through.
+        // A graceful disconnect may be waiting for output that only our reading lets through,
+        // and the peer's last Sends for receives.
         insist(eventually([&] {
                    advance();
+                   posted_ += dat_ep_post_recv(endpoint_.handle, 0, nullptr, {}, {}) == DAT_SUCCESS;
                    return endpoint_.state() == DAT_EP_STATE_DISCONNECTED;
                }),
                "the connection to end");
@@ -315,6 +320,9 @@ std::vector<Data> notes_seeds() {
                         segment(tagged(Opcode::read_response, 1, 0));
     std::vector<Data> seeds{
         numbers(U8{0}) + note(Kind::hello) + note(Kind::goodbye),
+        numbers(U8{0}) + segment(note_message({Kind::hello, Note::acknowledges_writes})) +
+            numbers(Step::post_write, U16{8}, Step::post_write, U16{8}) +
+            note(Kind::acknowledgement, 1) + note(Kind::goodbye, 2),
         proposal + note(Kind::stay) + note(Kind::goodbye),
         proposal + numbers(Step::follow, U8{1}) + note(Kind::ready),
         moved + numbers(Step::scribble, U16{192}) + chunk(hex("00000080 1e00 0100 c140")),

@@ -211,14 +211,14 @@ TEST(Terminate, has_the_layout_of_rfc_5040) {
     };
     for (const auto& [terminate, bytes] : vectors) {
         EXPECT_EQ(encoded(terminate), bytes);
-        EXPECT_EQ(rdmap::Terminate::decode(bytes), terminate.fault);
+        EXPECT_EQ(rdmap::Terminate::decode(bytes).fault, terminate.fault);
     }
-    EXPECT_EQ(rdmap::Terminate::decode(hex("20")), Fault::unspecified);
+    EXPECT_EQ(rdmap::Terminate::decode(hex("20")).fault, Fault::unspecified);
 }
 
 TEST(Terminate, the_misordered_control_words_of_siw_are_still_read) {
     for (const char* word : {"02020000", "11000300", "10000700", "21020300", "20070300"}) {
-        const Fault fault = rdmap::Terminate::decode(hex(word));
+        const Fault fault = rdmap::Terminate::decode(hex(word)).fault;
         EXPECT_EQ(static_cast<unsigned>(fault), std::stoul(word, nullptr, 16) >> 16);
         EXPECT_STRNE(describe(fault), "");
     }

@@ -6,7 +6,8 @@ add_library(wire_rig STATIC host.cpp peer.cpp)
 target_link_libraries(wire_rig PUBLIC dapple_software dat2)
 add_dependencies(wire_rig dapple-socket)
 
-add_executable(peer_test standard_test.cpp split_test.cpp violation_test.cpp exhaustion_test.cpp)
+add_executable(peer_test standard_test.cpp placement_test.cpp log_test.cpp split_test.cpp
+                         violation_test.cpp exhaustion_test.cpp)
 target_link_libraries(peer_test PRIVATE wire_rig GTest::gtest_main)
 dapple_test(peer.standard ISOLATED COMMAND peer_test --gtest_filter=-Hostile*)
 dapple_test(peer.hostile ISOLATED ENVIRONMENT DAPPLE_LOG=error

@@ -274,7 +274,7 @@ Fault RingPeer::fault() {
     for (;; reader.pop()) {
         insist(eventually([&] { return reader.has_record(); }), "a record from Dapple");
         const auto [header, payload] = reader.front().value();
-        if (header.opcode() == Opcode::terminate) return rdmap::Terminate::decode(payload);
+        if (header.opcode() == Opcode::terminate) return rdmap::Terminate::decode(payload).fault;
     }
 }
 

@@ -71,7 +71,7 @@ public:
     Message next();
     /// The Terminate that follows any other messages. The stream must end with it.
     Message terminate();
-    Fault fault() { return rdmap::Terminate::decode(terminate().payload); }
+    Fault fault() { return rdmap::Terminate::decode(terminate().payload).fault; }
 
     /// Takes in what arrives within `time`, and says whether anything did.
     bool absorb(Duration time);

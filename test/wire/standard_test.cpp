@@ -23,6 +23,7 @@ struct Standard : testing::Test {
         EXPECT_EQ(next_of_substance(peer).ulpdu(), send_message(1, text("ping")).ulpdu());
     }
 
+    const Message hello = note_message({Kind::hello, Note::acknowledges_writes});
     Host host{"tcp-nocrc"};
     Memory memory{host, 128 * kibibyte};
     Endpoint ep{host};
@@ -127,7 +128,7 @@ TEST_F(Standard, the_initiator_falls_back_to_revision_1_once) {
         if (answered) {
             peer.write(reply_frame(revision_1));
             EXPECT_EQ(endpoint.next_change(), established);
-            EXPECT_EQ(peer.next().ulpdu(), note_message({Kind::hello}).ulpdu());
+            EXPECT_EQ(peer.next().ulpdu(), hello.ulpdu());
             expect_traffic(peer, endpoint);
         } else {
             peer.send_fin();
@@ -140,7 +141,7 @@ TEST_F(Standard, without_a_read_rtr_the_initiator_begins_with_an_empty_write) {
     for (const char* reply : {"50 02 0004 8004 8004", "50 02 0004 0004 0004", "40 01 0000"}) {
         const Endpoint endpoint(host);
         Peer peer = responder.answer(endpoint, reply_frame(reply));
-        EXPECT_EQ(peer.next().ulpdu(), hex("c140 4441504c da991e 01 01 000000"));
+        EXPECT_EQ(peer.next().ulpdu(), hex("c140 4441504c da991e 01 01 010000"));
         EXPECT_EQ(endpoint.next_change(), established);
         expect_traffic(peer, endpoint);
     }
@@ -149,7 +150,7 @@ TEST_F(Standard, without_a_read_rtr_the_initiator_begins_with_an_empty_write) {
 TEST_F(Standard, the_initiator_nudges_a_responder_that_is_slow_to_answer_its_rtr) {
     Peer peer = responder.answer(ep, reply_frame(with_read_rtr));
     EXPECT_EQ(peer.next().payload,
-              hex("00000001 0000000000000000 00000000 4441504c da991e 01 01 000000"));
+              hex("00000001 0000000000000000 00000000 4441504c da991e 01 01 010000"));
     EXPECT_EQ(peer.next().ulpdu(), write_message(0, 0).ulpdu());
     EXPECT_EQ(ep.state(), DAT_EP_STATE_ACTIVE_CONNECTION_PENDING);
     peer.send(tagged(Opcode::read_response, 1, 0));
@@ -236,7 +237,7 @@ TEST_F(Standard, markers_are_sent_on_demand_in_either_role) {
     }
     Peer peer = responder.answer(ep, reply_frame("c0 01 0000"));
     peer.markers = true;
-    EXPECT_EQ(peer.next().header, note_message({Kind::hello}).header);
+    EXPECT_EQ(peer.next().header, hello.header);
     ASSERT_EQ(ep.next_change(), established);
     expect_marked(peer, ep);
 }
@@ -340,7 +341,7 @@ TEST_F(Standard, a_later_version_with_unknown_moves_and_notes_is_served) {
     Peer peer(sharing);
     peer.call(sharing, endpoint, with_read_rtr);
     peer.send(marked_rtr({Kind::hello, 0xFFFFF0, 9}));
-    EXPECT_EQ(peer.next().header, note_message({Kind::hello}).header);
+    EXPECT_EQ(peer.next().header, hello.header);
     EXPECT_EQ(endpoint.next_change(), established);
     endpoint.post_receive({});
     peer.send(note_message({Kind{200}, 0, 9}));

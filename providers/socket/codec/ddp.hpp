@@ -35,6 +35,8 @@ struct Header {
     static constexpr std::uint8_t last_flag = 0x40;
     static constexpr std::uint8_t ddp_version_1 = 0x01;
     static constexpr std::uint8_t rdmap_version_1 = 0x40;
+    /// Reserved by RDMAP, and set only towards a Dapple peer that acknowledges Writes.
+    static constexpr std::uint8_t ack_request_flag = 0x20;
 
     static constexpr Header make_tagged(Opcode opcode, std::uint32_t stag, std::uint64_t offset) {
         return {tagged_flag | ddp_version_1, control_for(opcode), stag, Queue{}, 0, offset};
@@ -50,6 +52,8 @@ struct Header {
     bool tagged() const { return ddp_control & tagged_flag; }
     bool last() const { return ddp_control & last_flag; }
     void set_last(bool last) { ddp_control = (ddp_control & ~last_flag) | (last ? last_flag : 0); }
+    bool requests_ack() const { return rdmap_control & ack_request_flag; }
+    void request_ack() { rdmap_control |= ack_request_flag; }
     bool known_ddp_version() const { return (ddp_control & 0x03) == ddp_version_1; }
     bool known_rdmap_version() const { return (rdmap_control & 0xC0) == rdmap_version_1; }
     Opcode opcode() const { return Opcode(rdmap_control & 0x0F); }

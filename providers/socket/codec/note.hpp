@@ -18,8 +18,12 @@ struct Note {
         offer,     ///< the payload is the mover's
         ready,
         stay,
-        goodbye,
+        goodbye,         ///< the value is an `Acknowledgement`, from a peer that sends those
+        acknowledgement, ///< and so is this one's
     };
+    static constexpr std::uint32_t move_bits = 0xFFFF;
+    /// In a hello: the sender acknowledges Writes on request.
+    static constexpr std::uint32_t acknowledges_writes = 1 << 16;
 
     static std::optional<Note> from(std::uint32_t its_stag, std::uint64_t offset) {
         if (its_stag != stag || offset >> 40 != magic) return std::nullopt;
@@ -43,6 +47,18 @@ struct Note {
     Kind kind;
     std::uint32_t value = 0; ///< 24 bits
     std::uint8_t version = current_version;
+};
+
+struct Acknowledgement {
+    static constexpr std::uint32_t modulus = 1 << 23;
+
+    static Acknowledgement from(const Note& note) {
+        return {note.value % modulus, note.value >= modulus};
+    }
+    std::uint32_t value() const { return placed + (full ? modulus : 0); }
+
+    std::uint32_t placed; ///< how many Writes so far, by `modulus`
+    bool full;            ///< the sender of this has stopped reading, for want of receives
 };
 
 } // namespace dapple

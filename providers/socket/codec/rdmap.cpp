@@ -93,9 +93,15 @@ Body Immediate::encode() const {
     return body_of(value, std::uint32_t{0});
 }
 
-Fault Terminate::decode(Bytes body) {
-    if (body.size() < sizeof(Fault)) return Fault::unspecified;
-    return Fault(wire::Reader(body.data()).get<std::uint16_t>());
+Terminate Terminate::decode(Bytes body) {
+    constexpr std::size_t header_offset = 6;
+    if (body.size() < sizeof(Fault)) return {Fault::unspecified};
+    wire::Reader reader(body.data());
+    Terminate result{Fault(reader.get<std::uint16_t>())};
+    if (body.size() > header_offset && (reader.get<std::uint16_t>() & has_ddp_header)) {
+        result.header = ddp::decode(body.subspan(header_offset));
+    }
+    return result;
 }
 
 Body Terminate::encode() const {

@@ -118,8 +118,8 @@ struct Immediate {
 };
 
 struct Terminate {
-    /// Reads only the fault, which is all that a receiver acts on.
-    static Fault decode(Bytes body);
+    /// Reads the fault and the header, which is all that a receiver acts on.
+    static Terminate decode(Bytes body);
     Body encode() const;
 
     Fault fault;

@@ -69,12 +69,12 @@ void Greeting::start() {
     timer_.start(next_nudge_);
     stream_.sender_.hold(false);
     if (terms_.rtr != Rtr::read) {
-        send({Kind::hello});
+        send({Kind::hello, Note::acknowledges_writes});
         return establish();
     }
-    stream_.sender_.send_read_rtr(Note::stag, Note{Kind::hello, possible_moves()}.offset());
+    const Note hello{Kind::hello, Note::acknowledges_writes | possible_moves()};
+    stream_.sender_.send_empty_read(Note::stag, hello.offset());
     stream_.link_->flush();
-    awaits_rtr_answer_ = true;
 }
 
 void Greeting::nudge() {
@@ -91,24 +91,19 @@ bool Greeting::intercept(const ddp::Header& header, Bytes payload) {
     if (phase_ == Phase::starting) start();
     if (stream_.state_ != Stream::State::open) return true;
 
-    const bool rtr_answer =
-        awaits_rtr_answer_ && header.opcode() == Opcode::read_response && payload.empty();
-    if (rtr_answer) {
-        awaits_rtr_answer_ = false;
-        stream_.sender_.read_rtr_answered();
-    }
-    bool handled = rtr_answer;
+    bool handled = false;
     if (phase_ == Phase::first_fpdu) {
         timer_.stop();
-        handled |=
+        handled =
             is_initiator() ? first_from_responder(header) : first_from_initiator(header, payload);
+        if (!stream_.peer_is_dapple_) stream_.meet_standard_peer();
     } else if (phase_ == Phase::negotiating) {
         if (const auto note = Note::from(header)) {
             negotiate(*note, payload);
         } else if (!payload.empty() || !header.tagged()) {
             throw Violation{{rdmap::Fault::unexpected_opcode, header, payload.size()}};
         }
-        return true;
+        return header.opcode() != Opcode::read_response; // the RTR's answer
     }
     if (phase_ != Phase::negotiating) settle();
     return handled;
@@ -130,10 +125,10 @@ bool Greeting::first_from_initiator(const ddp::Header& header, Bytes payload) {
     }
     if (!mark) return false;
 
-    recognise_dapple();
+    stream_.meet_dapple(*mark);
     // The initiator waits for a move only if it sent a Read, and the endpoint only if it had to.
     if (!payload.empty() && !established_) mover_ = best_mover(mark->value);
-    send({Kind::hello, mover_ ? bit_of(*mover_) : 0});
+    send({Kind::hello, (mark->value & Note::acknowledges_writes) | (mover_ ? bit_of(*mover_) : 0)});
     if (!mover_) return false;
 
     stream_.receiver_.accept(header, payload);
@@ -150,15 +145,10 @@ bool Greeting::first_from_initiator(const ddp::Header& header, Bytes payload) {
 bool Greeting::first_from_responder(const ddp::Header& header) {
     const auto mark = hello(Note::from(header));
     if (!mark) return false;
-    recognise_dapple();
-    if (!established_ && mark->value != 0) mover_ = best_mover(mark->value);
+    stream_.meet_dapple(*mark);
+    if (!established_ && (mark->value & Note::move_bits) != 0) mover_ = best_mover(mark->value);
     if (mover_) phase_ = Phase::negotiating;
     return true;
-}
-
-void Greeting::recognise_dapple() {
-    stream_.peer_is_dapple_ = true;
-    stream_.link_->allow_long_segments();
 }
 
 std::uint32_t Greeting::possible_moves() const {
@@ -283,7 +273,7 @@ void Greeting::settle() {
     timer_.stop();
     move_timer_.stop();
     move_.reset();
-    if (!awaits_rtr_answer_) stream_.greeting_.reset();
+    stream_.greeting_.reset();
     establish();
 }
 

@@ -21,7 +21,7 @@ private:
         starting,    ///< the first step waits for a fresh stack
         first_fpdu,  ///< nothing has come from the peer yet
         negotiating, ///< a move was chosen, and a verdict is still to come
-        settled,     ///< only the answer to the Read RTR may be outstanding
+        settled,
     };
 
     bool is_initiator() const { return terms_.role == Terms::Role::initiator; }
@@ -31,7 +31,6 @@ private:
     void nudge();
     bool first_from_initiator(const ddp::Header& header, Bytes payload);
     bool first_from_responder(const ddp::Header& header);
-    void recognise_dapple();
     std::uint32_t possible_moves() const;
     Mover* best_mover(std::uint32_t moves) const;
 
@@ -59,7 +58,6 @@ private:
     Timer timer_;
     Duration next_nudge_;
     bool established_ = false;
-    bool awaits_rtr_answer_ = false;
 
     Mover* mover_ = nullptr;
     Held<Move> move_;

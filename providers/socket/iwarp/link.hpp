@@ -41,6 +41,8 @@ struct PlainOutbound : Outbound, Pinned {
 class LinkUser {
 public:
     virtual void segment_arrived(const ddp::Header& header, Bytes payload) noexcept = 0;
+    /// That was all for now. The link flushes afterwards.
+    virtual void input_delivered() noexcept = 0;
     /// Where the start of a payload of `size` bytes belongs, or nothing. The link may read some of
     /// it to there, and then report that part as a segment of its own.
     virtual MutableBytes destination(const ddp::Header& header, std::size_t size) noexcept = 0;

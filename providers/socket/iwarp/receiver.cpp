@@ -30,6 +30,10 @@ bool is_answer(Opcode opcode) {
     return opcode == Opcode::read_response || opcode == Opcode::atomic_response;
 }
 
+bool is_immediate(Opcode opcode) {
+    return opcode == Opcode::immediate || opcode == Opcode::immediate_solicited;
+}
+
 bool is_send(Opcode opcode) {
     return opcode >= Opcode::send && opcode <= Opcode::send_solicited_invalidate;
 }
@@ -42,21 +46,41 @@ void Receiver::Subject::refuse(Fault fault, Blame blame, DAT_DTO_COMPLETION_STAT
 }
 
 void Receiver::accept(const ddp::Header& header, Bytes payload) {
-    const Subject segment{header, payload.size()};
-    check_header(segment);
-    (header.tagged() ? inside_tagged_ : inside_untagged_) = !header.last();
+    check_header({header, payload.size()});
+    const Subject segment{header, payload.size(), count_arrival(header, payload.size())};
     if ((waiting_.empty() || is_answer(header.opcode())) && deliver(segment, payload)) return;
     if (waiting_bytes_ >= max_parting_bytes) segment.refuse(Fault::no_buffer);
-    waiting_.push_back({header, {payload.begin(), payload.end()}});
+    waiting_.push_back({header, {payload.begin(), payload.end()}, segment.write_size});
     waiting_bytes_ += payload.size() + waiting_overhead;
 }
 
+/// Returns the segment's `Subject::write_size`.
+std::uint32_t Receiver::count_arrival(const ddp::Header& header, std::size_t size) {
+    (header.tagged() ? inside_tagged_ : inside_untagged_) = !header.last();
+    if (header.opcode() == Opcode::write) {
+        write_size_ = (std::exchange(inside_write_, !header.last()) ? write_size_ : 0) + size;
+        if (header.last() && write_size_ > 0) ++writes.arrived;
+    }
+    if (header.requests_ack()) writes.asked = writes.arrived + inside_write_;
+    return is_immediate(header.opcode()) ? std::exchange(write_size_, 0) : write_size_;
+}
+
 bool Receiver::deliver_waiting() {
-    if (waiting_.empty()) return false;
-    const auto& [header, payload] = waiting_.front();
-    if (!deliver({header, payload.size()}, payload)) return false;
-    waiting_bytes_ -= payload.size() + waiting_overhead;
+    if (waiting_.empty() || !deliver(waiting_.front())) return false;
     waiting_.pop_front();
+    return true;
+}
+
+void Receiver::place_waiting_writes() {
+    for (auto each = waiting_.begin(); each != waiting_.end();) {
+        each = each->header.tagged() && deliver(*each) ? waiting_.erase(each) : std::next(each);
+    }
+}
+
+bool Receiver::deliver(const Waiting& waiting) {
+    const auto& [header, payload, write_size] = waiting;
+    if (!deliver({header, payload.size(), write_size}, payload)) return false;
+    waiting_bytes_ -= payload.size() + waiting_overhead;
     return true;
 }
 
@@ -90,8 +114,7 @@ bool Receiver::deliver(const Subject& segment, Bytes payload) {
         std::byte* target = write_target(segment);
         if (target != payload.data()) publish(target, payload);
     }
-    write_size_ += payload.size();
-    if (header.last()) last_write_size_ = std::exchange(write_size_, 0);
+    if (header.last() && segment.write_size > 0) ++writes.placed;
     return true;
 }
 
@@ -166,7 +189,9 @@ Work& Receiver::response_target(const Subject& segment) {
         segment.refuse(fault, Blame::request, DAT_DTO_ERR_BAD_RESPONSE);
     };
     const std::size_t expected = read->size - response_.size;
-    if (segment.size > 0 && header.stag != read->note) bad_response(Fault::tagged_invalid_stag);
+    if (segment.size > 0 && header.stag != sender_.awaited_msn()) {
+        bad_response(Fault::tagged_invalid_stag);
+    }
     if ((segment.size > 0 && header.offset != response_.size) || segment.size > expected ||
         (header.last() && segment.size != expected)) {
         bad_response(Fault::tagged_bounds);
@@ -216,13 +241,14 @@ bool Receiver::deliver_immediate(const Subject& segment, Bytes payload) {
     const auto immediate = whole<rdmap::Immediate>(segment, payload);
     if (send_.size != 0) segment.refuse(Fault::invalid_offset);
     if (!queues_.claim_receive()) return false;
-    queues_.complete_receive({std::exchange(last_write_size_, 0),
-                              Operation::receive_of_write_with_immediate, immediate.value,
+    queues_.complete_receive({segment.write_size, Operation::receive_of_write_with_immediate,
+                              immediate.value,
                               segment.header.opcode() == Opcode::immediate_solicited});
     return true;
 }
 
 void Receiver::deliver_read_response(const Subject& segment, Bytes payload) {
+    if (payload.empty() && sender_.awaits_empty_read()) return sender_.empty_read_answered();
     Work& read = response_target(segment);
     response_.cursor.place(payload);
     response_.size += payload.size();
@@ -235,7 +261,7 @@ void Receiver::deliver_atomic_response(const Subject& segment, Bytes payload) {
     const auto response = whole<rdmap::AtomicResponse>(segment, payload);
     Work* atomic = sender_.awaited();
     if (!atomic || atomic->operation == Operation::read) segment.refuse(Fault::no_buffer);
-    if (response.id != atomic->note) {
+    if (response.id != sender_.awaited_msn()) {
         segment.refuse(Fault::stream_catastrophe, Blame::request, DAT_DTO_ERR_BAD_RESPONSE);
     }
     if (!queues_.still_valid(*atomic)) {

@@ -24,6 +24,8 @@ public:
     void accept(const ddp::Header& header, Bytes payload);
     /// Delivers the oldest waiting segment, and says whether it could.
     bool deliver_waiting();
+    /// Places the waiting Writes ahead of the Sends.
+    void place_waiting_writes();
     /// See `LinkUser::destination`.
     MutableBytes destination(const ddp::Header& header, std::size_t size) noexcept;
     /// Passes over the empty Send that says "ready to receive".
@@ -32,11 +34,15 @@ public:
     bool has_waiting() const { return !waiting_.empty(); }
     bool is_full() const { return waiting_bytes_ >= max_waiting_bytes; }
     bool between_messages() const { return !inside_tagged_ && !inside_untagged_; }
+    std::uint32_t sends_delivered() const { return delivered_[static_cast<int>(ddp::Queue::send)]; }
+
+    ReceivedWrites writes;
 
 private:
     struct Waiting {
         ddp::Header header;
         std::vector<std::byte> payload;
+        std::uint32_t write_size;
     };
 
     /// The segment in hand, for the Terminate that may have to quote it.
@@ -47,6 +53,7 @@ private:
 
         const ddp::Header& header;
         std::size_t size;
+        std::uint32_t write_size = 0; ///< so far, of this Write or of the last before it
     };
 
     /// A message that is arriving into a posted operation's memory.
@@ -56,7 +63,9 @@ private:
     };
 
     void check_header(const Subject& segment) const;
+    std::uint32_t count_arrival(const ddp::Header& header, std::size_t size);
     bool deliver(const Subject& segment, Bytes payload);
+    bool deliver(const Waiting& waiting);
     bool deliver_untagged(const Subject& segment, Bytes payload);
     template <class Body>
     Body whole(const Subject& segment, Bytes payload) const;
@@ -75,9 +84,9 @@ private:
     std::array<std::uint32_t, ddp::queue_count> delivered_{}; // the last MSN of each queue
     Inflow send_;
     Inflow response_;
-    std::uint32_t write_size_ = 0;      // of the Write that is arriving
-    std::uint32_t last_write_size_ = 0; // for the immediate data that may follow it
-    bool inside_tagged_ = false;        // the two kinds of message may interleave
+    std::uint32_t write_size_ = 0; // of the latest Write, for the immediate data that may follow
+    bool inside_write_ = false;
+    bool inside_tagged_ = false; // the two kinds of message may interleave
     bool inside_untagged_ = false;
 
     std::list<Waiting> waiting_;

@@ -46,6 +46,41 @@ rdmap::AtomicRequest atomic_request(const Work& request, std::uint32_t id) {
             .comparand_mask = all_bits};
 }
 
+bool is_write(const Work& request) {
+    return request.operation == Operation::write ||
+           request.operation == Operation::write_with_immediate;
+}
+
+bool is_signalled(const Work& request) {
+    return !request.has(DAT_COMPLETION_SUPPRESS_FLAG);
+}
+
+/// The status that a Terminate gives `request`, if it can be about that.
+std::optional<DAT_DTO_COMPLETION_STATUS> verdict(const rdmap::Terminate& terminate,
+                                                 const Work& request) {
+    const std::optional<Header>& refused = terminate.header;
+    const bool about_write = refused
+                                 ? refused->opcode() == Opcode::write
+                                 : class_of(terminate.fault) == rdmap::FaultClass::tagged_buffer;
+    if (about_write ? !is_write(request) : !fetches(request.operation)) return std::nullopt;
+    if (about_write && refused &&
+        (refused->stag != request.remote_key ||
+         refused->offset - request.remote_address >= request.size)) {
+        return std::nullopt;
+    }
+    switch (class_of(terminate.fault)) {
+    case rdmap::FaultClass::remote_protection:
+        if (terminate.fault == Fault::cannot_invalidate) break;
+        return DAT_DTO_ERR_REMOTE_ACCESS;
+    case rdmap::FaultClass::remote_operation: return DAT_DTO_ERR_REMOTE_RESPONDER;
+    case rdmap::FaultClass::tagged_buffer:
+        if (!about_write) break;
+        return DAT_DTO_ERR_REMOTE_ACCESS;
+    default: break;
+    }
+    return std::nullopt;
+}
+
 } // namespace
 
 void Sender::add(const Question& question) {
@@ -61,8 +96,14 @@ void Sender::pump() {
     }
 }
 
+/// A suppressed request does not wait for the peer: a program that never signals would run out of
+/// room. The next completion waits for it instead.
 void Sender::retire() noexcept {
-    while (!held_ && !queues_.requests.empty() && queues_.requests.front().note == done) {
+    while (!held_ && !queues_.requests.empty()) {
+        const Work& oldest = queues_.requests.front();
+        const Progress its = progress(oldest);
+        if (its.stage != Stage::finished) return;
+        if (its.writes > writes.placed() && is_signalled(oldest)) return;
         queues_.complete_request();
     }
 }
@@ -70,7 +111,9 @@ void Sender::retire() noexcept {
 /// Requests and answers take turns, so that neither starves the other.
 bool Sender::start_next() {
     // A bind has taken effect already, and only waits to complete in its turn.
-    while (next_request_ && next_request_->operation == Operation::bind) finish_request(done);
+    while (next_request_ && next_request_->operation == Operation::bind) {
+        finish_request(Stage::finished);
+    }
 
     const bool request_ready = next_request_ && may_start(*next_request_);
     if (!questions_.empty() && !(request_ready && answered_last_)) {
@@ -79,14 +122,15 @@ bool Sender::start_next() {
     } else if (request_ready) {
         answered_last_ = false;
         start_request(*next_request_);
+    } else if (writes.must_ask()) {
+        start_probe();
     }
     return job_ != Job::none;
 }
 
 bool Sender::may_start(const Work& request) const {
-    if (outstanding_ == 0) return true;
-    if (request.has(DAT_COMPLETION_BARRIER_FENCE_FLAG)) return false;
-    return !fetches(request.operation) || outstanding_ < ord_;
+    if (outstanding_ > 0 && request.has(DAT_COMPLETION_BARRIER_FENCE_FLAG)) return false;
+    return !fetches(request.operation) || may_read();
 }
 
 void Sender::start_request(Work& request) {
@@ -109,8 +153,29 @@ void Sender::start_request(Work& request) {
     default:
         header = Header::make_tagged(Opcode::write, request.remote_key, request.remote_address);
     }
+    if (writes.proof() == Proof::acknowledgement && is_signalled(request) &&
+        (header.tagged() || !writes.all_asked_for())) {
+        header.request_ack();
+    }
     job_ = Job::request;
     message_ = {header, Cursor(request.segments.data()), request.size};
+}
+
+/// A message whose only purpose is to ask about earlier Writes.
+void Sender::start_probe() {
+    if (writes.proof() == Proof::acknowledgement) {
+        job_ = Job::probe;
+        message_ = {Header::make_tagged(Opcode::write, 0, 0), Cursor(), 0};
+        message_.header.request_ack();
+    } else if (writes.proof() == Proof::empty_read && !empty_read_ && may_read()) {
+        start_empty_read(Note::stag, 0);
+    }
+}
+
+void Sender::start_empty_read(std::uint32_t source_stag, std::uint64_t source_offset) {
+    empty_read_ = {msn_[static_cast<int>(Queue::request)] + 1, writes.sent()};
+    const rdmap::ReadRequest read{empty_read_->msn, 0, 0, source_stag, source_offset};
+    start_body(Job::probe, Opcode::read_request, Queue::request, read.encode());
 }
 
 void Sender::start_answer(const Question& question) {
@@ -159,11 +224,7 @@ Header Sender::next_header(Opcode opcode, Queue queue, std::uint32_t stag) {
 /// The memory may have been freed since the lock was last held, even in mid-message.
 void Sender::check_source() {
     if (job_ == Job::request && !queues_.still_valid(*next_request_)) {
-        retire();
-        // Earlier Reads are flushed, so that this one is the oldest.
-        while (&queues_.requests.front() != next_request_) {
-            queues_.complete_request(DAT_DTO_ERR_FLUSHED);
-        }
+        flush_before(*next_request_);
         throw Violation{
             {Fault::local_catastrophe}, Violation::Blame::request, DAT_DTO_ERR_LOCAL_PROTECTION};
     }
@@ -182,43 +243,76 @@ void Sender::finish_message() {
     const Job job = std::exchange(job_, Job::none);
     if (job == Job::read_response || job == Job::atomic_response) {
         questions_.erase(questions_.begin());
-    } else if (job == Job::request && next_request_->operation == Operation::write_with_immediate) {
-        const bool solicited = next_request_->has(DAT_COMPLETION_SOLICITED_WAIT_FLAG);
+        return;
+    }
+    if (job == Job::probe) return writes.ask();
+
+    const Work& request = *next_request_;
+    if (message_.header.tagged() && request.size > 0) writes.count();
+    if (message_.header.requests_ack()) writes.ask();
+    if (job == Job::request && request.operation == Operation::write_with_immediate) {
+        const bool solicited = request.has(DAT_COMPLETION_SOLICITED_WAIT_FLAG);
         start_body(Job::immediate, solicited ? Opcode::immediate_solicited : Opcode::immediate,
                    Queue::send,
-                   rdmap::Immediate{static_cast<std::uint32_t>(next_request_->operand)}.encode());
-    } else if (fetches(next_request_->operation)) {
+                   rdmap::Immediate{static_cast<std::uint32_t>(request.operand)}.encode());
+    } else if (fetches(request.operation)) {
         ++outstanding_;
-        finish_request(message_.header.msn);
+        writes.ask();
+        finish_request(Stage::unanswered);
     } else {
-        finish_request(done);
+        finish_request(Stage::finished);
     }
 }
 
-void Sender::finish_request(std::uint64_t note) {
-    next_request_->note = note;
+void Sender::finish_request(Stage stage) {
+    set_progress(*next_request_, {stage, writes.sent()});
+    if (stage == Stage::finished && is_signalled(*next_request_)) writes.await();
     const auto next = std::next(queues_.requests.iterator_to(*next_request_));
     next_request_ = next == queues_.requests.end() ? nullptr : &*next;
 }
 
-Work* Sender::awaited() const {
-    // Answers come in order, and whatever else was sent before has been retired.
-    if (queues_.requests.empty() || queues_.requests.front().note >= not_done) return nullptr;
-    return &queues_.requests.front();
+/// Makes `request` the oldest.
+void Sender::flush_before(Work& request) noexcept {
+    set_progress(request, {Stage::queued});
+    retire();
+    while (&queues_.requests.front() != &request) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
+}
+
+Work* Sender::awaited() noexcept {
+    if (outstanding_ == 0 || awaits_empty_read()) return nullptr;
+    Work& request = *std::ranges::find(queues_.requests, Stage::unanswered,
+                                       [](const Work& work) { return progress(work).stage; });
+    writes.confirm(progress(request).writes);
+    retire();
+    return &request;
 }
 
 void Sender::answered(Work& request) {
-    request.note = done;
+    set_progress(request, {Stage::finished});
     --outstanding_;
+    ++answers_;
 }
 
-void Sender::send_read_rtr(std::uint32_t source_stag, std::uint64_t source_offset) {
-    const Header header = next_header(Opcode::read_request, Queue::request);
-    const rdmap::Body body =
-        rdmap::ReadRequest{header.msn, 0, 0, source_stag, source_offset}.encode();
-    PlainOutbound message(header, body.bytes());
-    link_.send(message);
-    ++outstanding_;
+void Sender::send_empty_read(std::uint32_t source_stag, std::uint64_t source_offset) {
+    start_empty_read(source_stag, source_offset);
+    pump();
+}
+
+void Sender::empty_read_answered() noexcept {
+    writes.confirm(std::exchange(empty_read_, std::nullopt)->writes);
+    ++answers_;
+}
+
+void Sender::blame(const rdmap::Terminate& terminate) noexcept {
+    for (Work& request : queues_.requests) {
+        const Progress its = progress(request);
+        if (its.stage == Stage::finished && its.writes <= writes.placed()) continue;
+        if (const auto status = verdict(terminate, request)) {
+            flush_before(request);
+            return queues_.complete_request(*status);
+        }
+        if (its.stage == Stage::queued) return;
+    }
 }
 
 } // namespace dapple

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "providers/socket/iwarp/link.hpp"
+#include "providers/socket/iwarp/placement.hpp"
 #include "udapl/transport/work_queues.hpp"
 
 #include <variant>
@@ -25,7 +26,7 @@ public:
         : link_(link), queues_(queues), ord_(ord) {}
 
     void add(Work& request) noexcept {
-        request.note = not_done;
+        set_progress(request, {Stage::queued});
         if (!next_request_) next_request_ = &request;
     }
     void add(const Question& question);
@@ -39,40 +40,69 @@ public:
     void hold(bool held) noexcept { held_ = held; }
     bool is_held() const { return held_; }
     bool has_work() const { return !questions_.empty() || !queues_.requests.empty(); }
+    bool has_sent_sends() const { return msn_[static_cast<int>(ddp::Queue::send)] != 0; }
     bool between_messages() const { return job_ == Job::none; }
 
-    /// The Read or atomic that the next answer must be for, or null. Its `note` is its MSN, which
-    /// also serves as a sink STag that opens nothing else.
-    Work* awaited() const;
+    /// The MSN of the request that the next answer is for. It also serves as a Read's sink STag,
+    /// which so opens nothing else.
+    std::uint32_t awaited_msn() const { return answers_ + 1; }
+    /// That request if it is the endpoint's, or null. All before it is completed first.
+    Work* awaited() noexcept;
     void answered(Work& request);
 
-    /// The empty Read that says "ready to receive", and its answer.
-    void send_read_rtr(std::uint32_t source_stag, std::uint64_t source_offset);
-    void read_rtr_answered() noexcept { --outstanding_; }
+    /// A Read of our own, for no bytes: the RTR, or a question about earlier Writes.
+    void send_empty_read(std::uint32_t source_stag, std::uint64_t source_offset);
+    bool awaits_empty_read() const { return empty_read_ && empty_read_->msn == awaited_msn(); }
+    void empty_read_answered() noexcept;
+
+    /// Fails the request that the peer's Terminate is about, if that has not completed yet.
+    void blame(const rdmap::Terminate& terminate) noexcept;
+
+    SentWrites writes;
 
 private:
-    enum class Job { none, request, immediate, read_response, atomic_response };
+    enum class Job { none, request, immediate, read_response, atomic_response, probe };
+    enum class Stage { queued, unanswered, finished };
 
-    // Values of `Work::note` that are no MSN.
-    static constexpr std::uint64_t not_done = std::uint64_t{1} << 32;
-    static constexpr std::uint64_t done = not_done + 1;
+    /// What a request keeps in `Work::note`.
+    struct Progress {
+        Stage stage;
+        std::uint64_t writes; ///< how many had been sent by its end
+    };
+    struct EmptyRead {
+        std::uint32_t msn;
+        std::uint64_t writes;
+    };
+
+    static Progress progress(const Work& request) {
+        return {Stage(request.note & 3), request.note >> 2};
+    }
+    static void set_progress(Work& request, Progress progress) {
+        request.note = progress.writes << 2 | static_cast<unsigned>(progress.stage);
+    }
 
     bool start_next();
     bool may_start(const Work& request) const;
+    bool may_read() const { return outstanding_ + empty_read_.has_value() < ord_; }
     void start_request(Work& request);
+    [[gnu::noinline]] void start_probe();
+    void start_empty_read(std::uint32_t source_stag, std::uint64_t source_offset);
     [[gnu::noinline]] void start_answer(const Question& question);
     [[gnu::noinline]] void start_body(Job job, ddp::Opcode opcode, ddp::Queue queue,
                                       const rdmap::Body& body);
     ddp::Header next_header(ddp::Opcode opcode, ddp::Queue queue, std::uint32_t stag = 0);
     void check_source();
     void finish_message();
-    void finish_request(std::uint64_t note);
+    void finish_request(Stage stage);
+    void flush_before(Work& request) noexcept;
     std::uint64_t perform_atomic(const Question& question);
 
     Link& link_;
     WorkQueues& queues_;
     unsigned ord_;
-    unsigned outstanding_ = 0;
+    unsigned outstanding_ = 0; // the endpoint's Reads and atomics
+    std::uint32_t answers_ = 0;
+    std::optional<EmptyRead> empty_read_;
     bool held_ = false;
     std::array<std::uint32_t, ddp::queue_count> msn_{}; // of the last message on each queue
 

@@ -15,30 +15,6 @@ bool is_terminate(const ddp::Header& header) {
            header.queue == ddp::Queue::terminate;
 }
 
-bool is_goodbye(const ddp::Header& header) {
-    const auto note = Note::from(header);
-    return note && note->kind == Note::Kind::goodbye;
-}
-
-/// What the peer's Terminate says about the oldest request. Sends and Writes mostly complete before
-/// the peer has seen them, so it is mostly a Read or an atomic.
-std::optional<DAT_DTO_COMPLETION_STATUS> verdict(rdmap::Fault fault, Operation oldest) {
-    const bool write = oldest == Operation::write || oldest == Operation::write_with_immediate;
-    switch (class_of(fault)) {
-    case rdmap::FaultClass::remote_protection:
-        if (!fetches(oldest) || fault == rdmap::Fault::cannot_invalidate) break;
-        return DAT_DTO_ERR_REMOTE_ACCESS;
-    case rdmap::FaultClass::remote_operation:
-        if (!fetches(oldest)) break;
-        return DAT_DTO_ERR_REMOTE_RESPONDER;
-    case rdmap::FaultClass::tagged_buffer:
-        if (!write) break;
-        return DAT_DTO_ERR_REMOTE_ACCESS;
-    default: break;
-    }
-    return std::nullopt;
-}
-
 } // namespace
 
 Held<Stream> Stream::make(Services& services, ChannelUser& user, std::unique_ptr<Link> link,
@@ -55,6 +31,8 @@ Stream::Stream(Services& services, ChannelUser& user, std::unique_ptr<Link> link
       link_(std::move(link)),
       sender_(*link_, queues_, ord),
       receiver_(sender_, queues_),
+      acknowledger_(services.engine, *link_, receiver_, [this] { send_overdue_acknowledgement(); }),
+      stall_timer_(services.engine, sender_, receiver_, route_.remote, [this] { end_stall(); }),
       linger_(services.engine, [this] { linger_expired(); }) {
     sender_.hold(true);
 }
@@ -63,20 +41,48 @@ Stream::~Stream() = default;
 
 void Stream::greet(const Terms& terms, Bytes private_data) {
     greeting_.reset(new Greeting(*this, terms, private_data));
+    rely_on(terms.peer_serves_reads ? Proof::empty_read : Proof::undecided);
     link_->start(*this);
 }
 
 void Stream::resume() noexcept {
     link_->start(*this);
-    peer_is_dapple_ = true;
+    meet_dapple({Note::Kind::hello});
     sender_.hold(false);
+    guard([this] {
+        PlainOutbound hello(Note{Note::Kind::hello, Note::acknowledges_writes}.as_write());
+        link_->send(hello); // the link is empty
+        link_->flush();
+    });
+}
+
+void Stream::meet_dapple(const Note& hello) {
+    const bool acknowledges = (hello.value & Note::acknowledges_writes) != 0;
+    peer_is_dapple_ = true;
+    link_->allow_long_segments();
+    stall_timer_.peer_may_stall = !acknowledges;
+    if (acknowledges) acknowledger_.start();
+    rely_on(acknowledges ? Proof::acknowledgement : Proof::empty_read);
+}
+
+void Stream::meet_standard_peer() {
+    if (sender_.writes.proof() == Proof::undecided) stall_timer_.do_without_proof();
+}
+
+void Stream::rely_on(Proof proof) {
+    if (services_.settings.write_completion == WriteCompletion::placed) {
+        sender_.writes.rely_on(proof);
+    }
 }
 
 DAPPLE_FLATTEN void Stream::request_posted(Work& request) noexcept {
+    if (state_ != State::open) return flush_requests();
     sender_.add(request);
     guard([this] {
         sender_.pump();
+        acknowledger_.after_post();
         link_->push();
+        stall_timer_.check();
         sender_.retire();
     });
 }
@@ -91,11 +97,14 @@ DAT_RMR_CONTEXT Stream::bind(Work&, Window&, const Binding& binding) {
 
 DAPPLE_FLATTEN void Stream::segment_arrived(const ddp::Header& header, Bytes payload) noexcept {
     guard([&] {
-        if (is_terminate(header)) return terminated_by_peer(rdmap::Terminate::decode(payload));
+        if (is_terminate(header)) return terminated_by_peer(payload);
         const bool intercepted = greeting_ && greeting_->intercept(header, payload);
         if (!intercepted && state_ == State::open) {
-            if (payload.empty() && is_goodbye(header)) return peer_disconnected();
-            receiver_.accept(header, payload);
+            if (const auto note = payload.empty() ? Note::from(header) : std::nullopt) {
+                hear(*note);
+            } else {
+                receiver_.accept(header, payload);
+            }
         }
         if (state_ != State::open) return;
         if (sender_.has_work()) advance_sender();
@@ -103,12 +112,44 @@ DAPPLE_FLATTEN void Stream::segment_arrived(const ddp::Header& header, Bytes pay
     });
 }
 
+void Stream::input_delivered() noexcept {
+    if (state_ != State::open) return;
+    guard([this] {
+        acknowledger_.after_input();
+        stall_timer_.check();
+    });
+}
+
+void Stream::hear(const Note& note) {
+    SentWrites& writes = sender_.writes;
+    const bool acknowledged = writes.proof() == Proof::acknowledgement;
+    switch (note.kind) {
+    case Note::Kind::hello:
+        if (peer_is_dapple_) meet_dapple(note);
+        break;
+    case Note::Kind::acknowledgement:
+        if (!acknowledged) break;
+        writes.confirm(Acknowledgement::from(note));
+        stall_timer_.peer_may_stall = Acknowledgement::from(note).full;
+        break;
+    case Note::Kind::goodbye:
+        if (acknowledged) writes.confirm(Acknowledgement::from(note));
+        peer_disconnected();
+        break;
+    default: break;
+    }
+}
+
 MutableBytes Stream::destination(const ddp::Header& header, std::size_t size) noexcept {
     return greeting_ ? MutableBytes() : receiver_.destination(header, size);
 }
 
 void Stream::link_writable() noexcept {
-    guard([this] { advance_sender(); });
+    guard([this] {
+        acknowledger_.send_if_due();
+        advance_sender();
+        if (state_ == State::open) stall_timer_.check();
+    });
 }
 
 /// The link flushes when its callback ends.
@@ -117,20 +158,31 @@ void Stream::advance_sender() {
     sender_.retire();
 }
 
-void Stream::deliver_waiting() {
-    bool delivered = false;
-    while (user_ && receiver_.deliver_waiting()) {
-        delivered = true;
+void Stream::send_overdue_acknowledgement() noexcept {
+    guard([this] {
+        acknowledger_.send_if_due();
+        link_->flush();
+    });
+}
+
+void Stream::end_stall() noexcept {
+    guard([this] {
+        stall_timer_.end_stall();
         advance_sender();
-    }
+        deliver_waiting();
+    });
+}
+
+void Stream::deliver_waiting() {
+    while (user_ && receiver_.deliver_waiting()) advance_sender();
     if (!user_) return;
     if (state_ == State::open) {
+        acknowledger_.send_if_due();
         link_->flush();
         link_->pause(receiver_.is_full());
+        stall_timer_.check();
     } else if (!receiver_.has_waiting()) {
         end(Ending::disconnected);
-    } else if (delivered) {
-        linger_.start(services_.settings.linger);
     }
 }
 
@@ -142,7 +194,7 @@ void Stream::link_ended(int error) noexcept {
     if (state_ == State::draining) return close_link();
     // A Dapple peer says goodbye. Any other can only close its socket between messages.
     if (error == 0 && !peer_is_dapple_ && receiver_.between_messages()) return peer_disconnected();
-    log::info("lost the connection to {}: {}", route_.remote,
+    log::warn("lost the connection to {}: {}", route_.remote,
               error != 0 ? os::describe(error) : "the peer is gone");
     abort();
     end(Ending::failed);
@@ -155,6 +207,7 @@ void Stream::terminate(const Violation& violation) noexcept {
     if (violation.blame == Violation::Blame::request) queues_.complete_request(violation.status);
     if (violation.blame == Violation::Blame::receive) queues_.fail_receive(violation.status);
     if (state_ == State::open) {
+        acknowledger_.send_last();
         const rdmap::Body body = violation.terminate.encode();
         PlainOutbound message(
             ddp::Header::make_untagged(Opcode::terminate, ddp::Queue::terminate, 1), body.bytes());
@@ -168,24 +221,31 @@ void Stream::terminate(const std::exception& error) noexcept {
     terminate({{rdmap::Fault::local_catastrophe}});
 }
 
-void Stream::terminated_by_peer(rdmap::Fault fault) noexcept {
+void Stream::terminated_by_peer(Bytes body) noexcept {
+    const auto terminate = rdmap::Terminate::decode(body);
     log::warn("{} broke the connection because of {} (Terminate {:#06x})", route_.remote,
-              describe(fault), static_cast<unsigned>(fault));
-    if (!queues_.requests.empty()) {
-        if (const auto status = verdict(fault, queues_.requests.front().operation)) {
-            queues_.complete_request(*status);
-        }
-    }
+              describe(terminate.fault), static_cast<unsigned>(terminate.fault));
+    sender_.blame(terminate);
     close_link();
     end(Ending::failed);
 }
 
 /// The peer discards whatever else we send, and waits for our end of stream.
 void Stream::peer_disconnected() noexcept {
+    // Any other peer may have left because of the Writes, before it answered the Read behind them.
+    SentWrites& writes = sender_.writes;
+    if (writes.proof() != Proof::acknowledgement) writes.confirm(writes.sent());
+    sender_.retire();
     close_link();
-    if (!receiver_.has_waiting()) return end(Ending::disconnected);
+    if (!user_ || !receiver_.has_waiting()) return end(Ending::disconnected);
     state_ = State::parting;
     linger_.start(services_.settings.linger);
+    flush_requests();
+}
+
+/// While parting, so that a program that waits for a request does go on to post receives.
+void Stream::flush_requests() noexcept {
+    while (!queues_.requests.empty()) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
 }
 
 void Stream::abort() noexcept {
@@ -197,7 +257,8 @@ void Stream::abort() noexcept {
 void Stream::release() noexcept {
     user_ = nullptr;
     if (state_ == State::open && !sender_.is_held()) {
-        PlainOutbound goodbye(Note{Note::Kind::goodbye}.as_write());
+        PlainOutbound goodbye(
+            Note{Note::Kind::goodbye, acknowledger_.current().value()}.as_write());
         drain(&goodbye);
     } else if (state_ == State::open) {
         drain(nullptr); // a responder may send nothing before the first FPDU
@@ -206,9 +267,15 @@ void Stream::release() noexcept {
     }
 }
 
-void Stream::drain(Outbound* last) noexcept {
+void Stream::fall_silent() noexcept {
     sender_.hold(true);
+    acknowledger_.stop();
+    stall_timer_.stop();
     greeting_.reset();
+}
+
+void Stream::drain(Outbound* last) noexcept {
+    fall_silent();
     if (link_->finish(last)) return close_link();
     state_ = State::draining;
     services_.draining.push_back(*this);
@@ -217,15 +284,14 @@ void Stream::drain(Outbound* last) noexcept {
 
 void Stream::linger_expired() noexcept {
     if (state_ == State::draining) return close_link();
-    log::warn("{} has disconnected; dropping its Sends that found no receive", route_.remote);
-    end(Ending::disconnected);
+    log::warn("{} has disconnected, but the event waits until its last Sends have found receives",
+              route_.remote);
 }
 
 /// The stream lasts until both its link is closed and its user has released it.
 void Stream::close_link() noexcept {
     state_ = State::closed;
-    sender_.hold(true);
-    greeting_.reset();
+    fall_silent();
     linger_.stop();
     link_->close();
     Listed<Stream>::unlink();

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "providers/socket/iwarp/receiver.hpp"
+#include "providers/socket/iwarp/acknowledger.hpp"
+#include "providers/socket/iwarp/stall.hpp"
 #include "providers/socket/services.hpp"
 
 namespace dapple {
@@ -20,6 +21,7 @@ struct Terms {
     Role role;
     Rtr rtr = Rtr::none;
     bool converted_socket = false;
+    bool peer_serves_reads = false; ///< as far as it has said
     /// If the initiator cannot live with the Reply: what it terminates the stream with.
     std::optional<rdmap::Fault> objection;
 };
@@ -61,6 +63,7 @@ private:
            unsigned ord);
 
     void segment_arrived(const ddp::Header& header, Bytes payload) noexcept override;
+    void input_delivered() noexcept override;
     MutableBytes destination(const ddp::Header& header, std::size_t size) noexcept override;
     void link_writable() noexcept override;
     void link_faulted(rdmap::Fault fault) noexcept override;
@@ -78,12 +81,21 @@ private:
         }
     }
 
+    void meet_dapple(const Note& hello);
+    void meet_standard_peer();
+    void rely_on(Proof proof);
+    [[gnu::noinline]] void hear(const Note& note);
+
     [[gnu::noinline]] void advance_sender();
+    void send_overdue_acknowledgement() noexcept;
+    void end_stall() noexcept;
+    void flush_requests() noexcept;
     void deliver_waiting();
     [[gnu::cold, gnu::noinline]] void terminate(const Violation& violation) noexcept;
     [[gnu::cold, gnu::noinline]] void terminate(const std::exception& error) noexcept;
-    [[gnu::cold, gnu::noinline]] void terminated_by_peer(rdmap::Fault fault) noexcept;
+    [[gnu::cold, gnu::noinline]] void terminated_by_peer(Bytes body) noexcept;
     [[gnu::cold, gnu::noinline]] void peer_disconnected() noexcept;
+    void fall_silent() noexcept;
     void drain(Outbound* last) noexcept;
     void close_link() noexcept;
     void linger_expired() noexcept;
@@ -96,6 +108,8 @@ private:
     std::unique_ptr<Link> link_;
     Sender sender_;
     Receiver receiver_;
+    Acknowledger acknowledger_;
+    StallTimer stall_timer_;
     Held<Greeting> greeting_;
     Timer linger_;
     State state_ = State::open;

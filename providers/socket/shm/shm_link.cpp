@@ -121,6 +121,7 @@ bool ShmLink::read_when_due() noexcept {
     if (count == 0) return false;
     unanswered_ += count;
     unprompted_ = 0;
+    if (user_) user_->input_delivered();
     if (count < max_records_per_turn && unanswered_ > stream_records) {
         next_look_ = Clock::now() + head_start;
     }

@@ -9,6 +9,7 @@
 #include "udapl/os/random.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 #include <stdexcept>
 
@@ -24,10 +25,7 @@ struct Offer {
 };
 
 std::string socket_name(const Offer& offer) {
-    std::string name = "dapple-";
-    for (const std::byte byte : offer.name)
-        name += fmt::format("{:02x}", std::to_integer<int>(byte));
-    return name;
+    return fmt::format("dapple-{:02x}", fmt::join(offer.name, ""));
 }
 
 std::string view_of(const os::Address& responder, const os::Address& initiator) {

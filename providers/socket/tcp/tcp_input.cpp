@@ -39,6 +39,7 @@ bool TcpLink::read_input() noexcept {
         came = true;
         burst_ = 0;
         deliver_input();
+        if (delivering()) user_->input_delivered();
         flush();
     }
     input_.return_if_empty();

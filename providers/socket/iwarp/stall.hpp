@@ -1,0 +1,54 @@
+#pragma once
+
+#include "providers/socket/iwarp/receiver.hpp"
+#include "udapl/progress/reactor.hpp"
+
+namespace dapple {
+
+/// A Send with no receive holds up all behind it, and a program may post that receive only once a
+/// later Write has completed. This notices such a stall, and ends it: the target places the Writes
+/// ahead of the Send, or where it cannot, the writer completes them as sent.
+class StallTimer : Pinned {
+public:
+    StallTimer(Reactor& reactor, Sender& sender, Receiver& receiver, const os::Address& peer,
+               std::function<void()> on_expiry)
+        : sender_(sender),
+          receiver_(receiver),
+          peer_(peer),
+          timer_(reactor, std::move(on_expiry)) {}
+
+    /// Whether the peer may leave our Writes unread or unconfirmed behind a Send.
+    bool peer_may_stall = false;
+
+    /// Call it whenever the stream has moved.
+    void check() noexcept {
+        if (is_stalled() && !timer_.running()) start();
+    }
+    void stop() noexcept { timer_.stop(); }
+    /// Call it on expiry. It throws `Violation`.
+    void end_stall();
+    void do_without_proof();
+
+private:
+    bool writer_is_stalled() const {
+        const SentWrites& writes = sender_.writes;
+        return writes.is_awaited() && (writes.proof() == Proof::undecided || receiver_.is_full() ||
+                                       (peer_may_stall && sender_.has_sent_sends()));
+    }
+    bool target_is_stalled() const {
+        return receiver_.has_waiting() && receiver_.writes.placed < receiver_.writes.asked;
+    }
+    bool is_stalled() const { return writer_is_stalled() || target_is_stalled(); }
+    std::uint64_t progress() const { return sender_.writes.placed() + receiver_.sends_delivered(); }
+    void start() noexcept;
+
+    Sender& sender_;
+    Receiver& receiver_;
+    const os::Address& peer_;
+    Timer timer_;
+    std::uint64_t progress_at_start_ = 0;
+    bool has_overtaken_ = false;
+    bool has_given_up_ = false;
+};
+
+} // namespace dapple
