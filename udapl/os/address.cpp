@@ -54,7 +54,8 @@ fmt::format_context::iterator fmt::formatter<dapple::os::Address>::format(
     getnameinfo(address.get(), address.size(), text.data(), text.size(), nullptr, 0,
                 NI_NUMERICHOST);
     const char* host = text.data();
-    if (address.port() == 0) return format_to(context.out(), "{}", host);
-    if (address.family() == AF_INET) return format_to(context.out(), "{}:{}", host, address.port());
-    return format_to(context.out(), "[{}]:{}", host, address.port());
+    if (address.port() == 0) return fmt::format_to(context.out(), "{}", host);
+    if (address.family() == AF_INET)
+        return fmt::format_to(context.out(), "{}:{}", host, address.port());
+    return fmt::format_to(context.out(), "[{}]:{}", host, address.port());
 }
