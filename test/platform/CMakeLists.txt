@@ -13,6 +13,9 @@ foreach(adapter tcp shm)
     dapple_test(platform.descriptors.${adapter} ISOLATED LABEL release
         COMMAND dapple-platform --ia ${adapter} descriptors.)
 endforeach()
+# The C library reads this limit when a program starts.
+dapple_test(platform.stack LABEL release
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-huge-stack $<TARGET_FILE:dapple-platform> stack.)
 
 foreach(kernel 3.10 4.18)
     set(filter old-kernel ${kernel})

@@ -44,7 +44,7 @@ void expect_traffic(const Peer& peer, std::string_view path) {
 CASE(linux_3_10, what_is_off_is_named_with_its_cause) {
     const auto lacks = lacks_of(Adapter());
     for (const char* name : {"GETRANDOM", "SEALED_FILES", "POPULATE_ADVICE", "MAPPING_QUERY",
-                             "SHORT_SLICES", "RETRANSMISSION_CAP"}) {
+                             "SHORT_SLICES", "RETRANSMISSION_CAP", "LATE_PORT"}) {
         if (!lacks.contains(name)) fail(fmt::format("{} is not named", name));
     }
     CHECK(lacks.at("GETRANDOM").find("Function not implemented") != std::string::npos);

@@ -48,7 +48,9 @@ int probe_system_v_memory() {
 }
 
 int probe_populate_advice() {
-    return error_of(madvise(nullptr, 0, kernel::populate_write) == 0);
+    // Nothing is mapped there. An emulator that ignores advice says that it worked.
+    if (madvise(nullptr, 1, kernel::populate_write) == 0) return EOPNOTSUPP;
+    return errno == ENOMEM ? 0 : errno;
 }
 
 int probe_mapping_query() {
@@ -64,10 +66,11 @@ int probe_short_slices() {
     return scheduling.policy == SCHED_OTHER && scheduling.runtime == 0 ? EOPNOTSUPP : 0;
 }
 
-int probe_retransmission_cap() {
+template <int Level, int Name, int Value>
+int probe_tcp_option() {
     return probe_with(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), [](int tcp) {
-        const int cap = 1000;
-        return setsockopt(tcp, IPPROTO_TCP, kernel::tcp_rto_max_ms, &cap, sizeof cap) == 0;
+        const int value = Value;
+        return setsockopt(tcp, Level, Name, &value, sizeof value) == 0;
     });
 }
 
@@ -79,7 +82,7 @@ struct FacilityRow {
 };
 
 /// In the order of `Facility`.
-constexpr std::array<FacilityRow, 7> facility_rows{{
+constexpr std::array<FacilityRow, 8> facility_rows{{
     {"GETRANDOM", "getrandom, from Linux 3.17", probe_getrandom, "keys come from /dev/urandom"},
     {"SEALED_FILES", "memfd_create, from Linux 3.17", probe_sealed_files,
      "shared memory needs a System V segment for each connection, within kernel.shmmni"},
@@ -91,8 +94,12 @@ constexpr std::array<FacilityRow, 7> facility_rows{{
      "registering huge pages or DAT_MEM_TYPE_SHARED_VIRTUAL is slower the more mappings there are"},
     {"SHORT_SLICES", "a time slice from sched_setattr, from Linux 6.12", probe_short_slices,
      "data may wait for a thread that spins on memory, unless a processor is left free"},
-    {"RETRANSMISSION_CAP", "TCP_RTO_MAX_MS, from Linux 6.15", probe_retransmission_cap,
+    {"RETRANSMISSION_CAP", "TCP_RTO_MAX_MS, from Linux 6.15",
+     probe_tcp_option<IPPROTO_TCP, kernel::tcp_rto_max_ms, 1000>,
      "a host that vanishes while its window is closed may go unnoticed for some minutes"},
+    {"LATE_PORT", "IP_BIND_ADDRESS_NO_PORT, from Linux 4.2",
+     probe_tcp_option<IPPROTO_IP, kernel::ip_bind_address_no_port, 1>,
+     "each connection from a named address takes a port of its own from ip_local_port_range"},
 }};
 
 /// Threads may probe at the same time: a lock could be held across a fork.

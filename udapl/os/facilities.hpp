@@ -15,6 +15,7 @@ enum class Facility {
     mapping_query,
     short_slices,
     retransmission_cap,
+    late_port,
 };
 
 /// Asks the kernel the first time only.

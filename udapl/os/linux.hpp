@@ -31,6 +31,8 @@ constexpr int seal_grow = 4;
 constexpr int populate_read = 22;
 constexpr int populate_write = 23;
 
+// setsockopt(2)
+constexpr int ip_bind_address_no_port = 24;
 constexpr int tcp_rto_max_ms = 44;
 
 /// The calling thread's sched_attr; see sched_setattr(2).

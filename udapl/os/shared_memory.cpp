@@ -60,11 +60,12 @@ SharedMemory SharedMemory::attach_numbered(int number, std::size_t size, pid_t c
 }
 
 SharedMemory::SharedMemory(const Descriptor& segment, std::size_t size) {
-    const int seals = check(fcntl(segment.get(), kernel::get_seals), "fcntl");
+    const int seals = fcntl(segment.get(), kernel::get_seals);
     struct stat status {};
     check(fstat(segment.get(), &status), "fstat");
-    if ((seals & size_seals) != size_seals || static_cast<std::size_t>(status.st_size) != size) {
-        fail("checking a shared segment", EINVAL);
+    if (seals < 0 || (seals & size_seals) != size_seals ||
+        static_cast<std::size_t>(status.st_size) != size) {
+        throw std::runtime_error("the peer's segment cannot be shown to be sealed at its size");
     }
     adopt(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, segment.get(), 0), size, "mmap");
 }

@@ -47,6 +47,10 @@ public:
     bool joinable() const { return handle_.has_value(); }
     bool is_current() const { return handle_ && pthread_equal(*handle_, pthread_self()) != 0; }
     void join() noexcept;
+    /// Ends it at its next cancellation point, if it is still running.
+    void cancel() const noexcept {
+        if (handle_) pthread_cancel(*handle_);
+    }
 
 private:
     std::optional<pthread_t> handle_;

@@ -7,6 +7,8 @@
 
 // A side that goes to sleep sets its flag and then looks again; the other publishes and then looks
 // at the flag. All four accesses are sequentially consistent, so at least one side sees the other.
+// The same stores release a record, or its room, and the same loads acquire it. No plain access
+// relies on x86's order.
 
 namespace dapple::shm {
 namespace {
@@ -17,7 +19,7 @@ constexpr std::size_t last_lines = 2;
 constexpr std::size_t lines_per_report = ring_lines / 4;
 /// Short enough for the two copies to overlap, and for each piece to stay in the cache.
 constexpr std::size_t max_bulk_piece = 32 * kibibyte;
-constexpr std::size_t bulk_reservation = 64 * kibibyte;
+constexpr std::size_t bulk_reservation = largest_page;
 /// In a stream, a line is claimed this many records before it is written.
 constexpr std::size_t prefetch_distance = 6;
 

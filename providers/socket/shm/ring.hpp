@@ -8,6 +8,8 @@
 namespace dapple::shm {
 
 constexpr std::size_t line_size = 64;
+/// Arm and POWER may have pages this large. The bulk areas lie on such boundaries.
+constexpr std::size_t largest_page = 64 * kibibyte;
 constexpr std::size_t ring_lines = 128;
 /// A longer payload goes in the bulk area.
 constexpr std::size_t max_inline_payload = 1024;
@@ -31,11 +33,12 @@ using Bulk = std::array<std::byte, bulk_size>;
 /// The whole segment. All zeros is two empty rings. Index 0 is the initiator's to write.
 struct Layout {
     std::array<Ring, 2> rings;
-    std::array<std::byte, 64 * kibibyte - 2 * sizeof(Ring)> unused; // up to a page of any size
+    std::array<std::byte, largest_page - 2 * sizeof(Ring)> unused;
     alignas(4 * kibibyte) std::array<Bulk, 2> bulk; // its pages are reserved as they are needed
 };
 
 static_assert(sizeof(Ring) == 9472 && sizeof(Layout) == 1088 * kibibyte);
+static_assert(offsetof(Layout, bulk) % largest_page == 0 && bulk_size % largest_page == 0);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
 /// Thrown for what no honest peer writes.
