@@ -1,62 +1,19 @@
 #include "udapl/settings.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
 #include <cstdlib>
 #include <optional>
+#include <utility>
 
 namespace dapple {
 namespace {
 
 constexpr int max_seconds = 86400;
-
-/// Every value is a number underneath: the position of a word in `choices`, or seconds.
-struct Setting {
-    std::string_view key;
-    std::string_view default_value;
-    std::string_view choices; ///< separated by `|`; empty for seconds
-    int least_seconds;
-    std::string_view help;
-    void (*store)(Settings&, int);
-    int (*load)(const Settings&);
-};
-
-template <auto Member>
-constexpr Setting setting(std::string_view key, std::string_view default_value,
-                          std::string_view choices, std::string_view help, int least_seconds = 0) {
-    using Value = std::remove_reference_t<decltype(std::declval<Settings&>().*Member)>;
-    const auto store = [](Settings& settings, int number) { settings.*Member = Value(number); };
-    const auto load = [](const Settings& settings) {
-        if constexpr (std::is_same_v<Value, std::chrono::seconds>) {
-            return static_cast<int>((settings.*Member).count());
-        } else {
-            return static_cast<int>(settings.*Member);
-        }
-    };
-    return {key, default_value, choices, least_seconds, help, store, load};
-}
-
-constexpr std::array all_settings{
-    setting<&Settings::fallback>("fallback", "on", "off|on",
-                                 "use the software transport when there is no usable device"),
-    setting<&Settings::crc>("crc", "on", "off|on", "ask for MPA checksums"),
-    setting<&Settings::shm>("shm", "on", "off|on",
-                            "use shared memory between processes of one user on one host"),
-    setting<&Settings::mpa>("mpa", "p2p", "p2p|2|1", "what an MPA initiator offers"),
-    setting<&Settings::compat>("compat", "off", "off|ofa",
-                               "depart from the specification where OFA's library does"),
-    setting<&Settings::write_completion>("write_completion", "placed", "placed|sent",
-                                         "when a Write completes in software"),
-    setting<&Settings::linger>("linger", "5", "", "how long a closing connection may drain"),
-    setting<&Settings::peer_timeout>("peer_timeout", "30", "",
-                                     "how long the peer's kernel may be silent", 1),
-    setting<&Settings::extension>("extension", "auto", "auto|ib|iw",
-                                  "what extension_supported reports"),
-    setting<&Settings::log>("log", "warn", "off|error|warn|info|debug",
-                            "what is written to standard error"),
-};
+constexpr std::string_view word_separators = " \t,;";
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
     std::vector<std::string_view> words;
@@ -75,13 +32,97 @@ std::optional<int> number_in(std::string_view text, int least, int most) {
     return number;
 }
 
-std::optional<int> parse(const Setting& setting, std::string_view value) {
-    if (setting.choices.empty()) return number_in(value, setting.least_seconds, max_seconds);
-    const auto choices = split(setting.choices, "|");
-    const auto choice = std::ranges::find(choices, value);
-    if (choice == choices.end()) return std::nullopt;
-    return static_cast<int>(choice - choices.begin());
+// Each type of value has a `parse`, which changes nothing if it fails, and a `show`. `valid` is
+// what a user is told of the values.
+
+/// `valid` lists the words for 0, 1 and so on, separated by `|`.
+template <class Choice>
+bool parse(std::string_view text, std::string_view valid, Choice& value) {
+    const auto choices = split(valid, "|");
+    const auto choice = std::ranges::find(choices, text);
+    if (choice != choices.end()) value = static_cast<Choice>(choice - choices.begin());
+    return choice != choices.end();
 }
+
+template <class Choice>
+std::string show(Choice value, std::string_view valid) {
+    return std::string(split(valid, "|").at(static_cast<std::size_t>(value)));
+}
+
+/// `valid` starts with the least number.
+bool parse(std::string_view text, std::string_view valid, std::chrono::seconds& value) {
+    int least = 0;
+    std::from_chars(valid.begin(), valid.end(), least);
+    const auto number = number_in(text, least, max_seconds);
+    if (number) value = std::chrono::seconds(*number);
+    return number.has_value();
+}
+
+std::string show(std::chrono::seconds value, std::string_view) {
+    return std::to_string(value.count());
+}
+
+bool parse(std::string_view text, std::string_view, std::optional<PortRange>& value) {
+    if (text == "any") {
+        value.reset();
+        return true;
+    }
+    const std::size_t dash = text.find('-');
+    if (dash == std::string_view::npos) return false;
+    const auto low = number_in(text.substr(0, dash), 1, UINT16_MAX);
+    const auto high = number_in(text.substr(dash + 1), 1, UINT16_MAX);
+    if (!low || !high || *low > *high) return false;
+    value = PortRange{static_cast<std::uint16_t>(*low), static_cast<std::uint16_t>(*high)};
+    return true;
+}
+
+std::string show(std::optional<PortRange> value, std::string_view) {
+    return value ? fmt::format("{}-{}", value->low, value->high) : "any";
+}
+
+struct Setting {
+    std::string_view key;
+    std::string_view default_value;
+    std::string_view valid;
+    std::string_view help;
+    bool (*parse)(std::string_view text, std::string_view valid, Settings&);
+    std::string (*show)(const Settings&, std::string_view valid);
+};
+
+template <auto Member>
+constexpr Setting setting(std::string_view key, std::string_view default_value,
+                          std::string_view valid, std::string_view help) {
+    const auto parse_member = [](std::string_view text, std::string_view values, Settings& into) {
+        return parse(text, values, into.*Member);
+    };
+    const auto show_member = [](const Settings& from, std::string_view values) {
+        return show(from.*Member, values);
+    };
+    return {key, default_value, valid, help, parse_member, show_member};
+}
+
+constexpr std::array all_settings{
+    setting<&Settings::fallback>("fallback", "on", "off|on",
+                                 "use the software transport when there is no usable device"),
+    setting<&Settings::crc>("crc", "on", "off|on", "ask for MPA checksums"),
+    setting<&Settings::shm>("shm", "on", "off|on",
+                            "use shared memory between processes of one user on one host"),
+    setting<&Settings::mpa>("mpa", "p2p", "p2p|2|1", "what an MPA initiator offers"),
+    setting<&Settings::compat>("compat", "off", "off|ofa",
+                               "depart from the specification where OFA's library does"),
+    setting<&Settings::write_completion>("write_completion", "placed", "placed|sent",
+                                         "when a Write completes in software"),
+    setting<&Settings::ports>("ports", "any", "any or LOW-HIGH, from 1 to 65535",
+                              "where Dapple listens when it chooses the port"),
+    setting<&Settings::linger>("linger", "5", "0 to 86400 seconds",
+                               "how long a closing connection may drain"),
+    setting<&Settings::peer_timeout>("peer_timeout", "30", "1 to 86400 seconds",
+                                     "the longest outage that a connection survives"),
+    setting<&Settings::extension>("extension", "auto", "auto|ib|iw",
+                                  "what extension_supported reports"),
+    setting<&Settings::log>("log", "warn", "off|error|warn|info|debug",
+                            "what is written to standard error"),
+};
 
 std::string lower(std::string_view text) {
     return boost::to_lower_copy(std::string(text), std::locale::classic());
@@ -91,21 +132,30 @@ std::string upper(std::string_view text) {
     return boost::to_upper_copy(std::string(text), std::locale::classic());
 }
 
+std::string_view environment(const std::string& variable) {
+    const char* value = secure_getenv(variable.c_str());
+    return value ? value : "";
+}
+
+/// What OFA's masks ask for. Their lowest bit is errors, which are on by default there too.
+log::Level level_asked_of_ofa() {
+    unsigned long mask = 0;
+    for (const char* variable : {"DAT_DBG_TYPE", "DAPL_DBG_TYPE"}) {
+        mask |= std::strtoul(std::string(environment(variable)).c_str(), nullptr, 0);
+    }
+    if (mask > 3) return log::Level::debug;
+    return mask > 1 ? log::Level::info : log::Level::off;
+}
+
 /// Applies settings, and keeps its complaints until it is known whether anyone wants them.
 class Reader {
 public:
     explicit Reader(Settings& settings) : settings_(settings) {}
 
     void set(const Setting& setting, std::string_view value, std::string_view source) {
-        if (const auto number = parse(setting, lower(value))) {
-            return setting.store(settings_, *number);
-        }
-        const std::string valid =
-            setting.choices.empty()
-                ? fmt::format("{} to {} seconds", setting.least_seconds, max_seconds)
-                : std::string(setting.choices);
+        if (setting.parse(lower(value), setting.valid, settings_)) return;
         complaints_.push_back(fmt::format("{}: ignoring {}={:.64}; valid values are {} ({})",
-                                          source, setting.key, value, valid, setting.help));
+                                          source, setting.key, value, setting.valid, setting.help));
     }
 
     /// False if `word` is not of the form key=value.
@@ -125,37 +175,49 @@ public:
         return true;
     }
 
+    /// Takes a word of field 7 or of its override: a candidate, or the last one's port number.
+    void add_place(std::string_view word, std::string_view source) {
+        if (const auto port = number_in(word, 0, 255)) {
+            (settings_.places.empty() ? leading_port_ : settings_.places.back().port) = *port;
+            return;
+        }
+        // It stays a candidate that no host has, because an empty list would mean any network.
+        if (word.find('/') != std::string_view::npos && !os::Subnet::parse(word)) {
+            complaints_.push_back(fmt::format(
+                "{}: {:.64} is not a subnet, such as 192.0.2.0/24 or 2001:db8::/32", source, word));
+        }
+        settings_.places.push_back({std::string(word), std::exchange(leading_port_, 0)});
+    }
+
     void complain() const {
         for (const std::string& complaint : complaints_) log::warn("{}", complaint);
     }
 
 private:
     Settings& settings_;
+    int leading_port_ = 0;
     std::vector<std::string> complaints_;
 };
 
 } // namespace
 
 Settings::Settings(std::string_view instance_data, std::string_view platform_data) {
-    constexpr std::string_view separators = " \t,;";
     Reader reader(*this);
     for (const Setting& setting : all_settings)
         reader.set(setting, setting.default_value, "default");
 
+    const auto interface = split(environment("DAPPLE_INTERFACE"), word_separators);
+    for (const std::string_view word : interface) reader.add_place(word, "DAPPLE_INTERFACE");
     // OFA's registry drops field 8, so settings may stand in field 7 too.
-    for (const std::string_view word : split(instance_data, separators)) {
-        if (reader.set(word)) continue;
-        if (const auto port = number_in(word, 0, 255)) {
-            device_port = *port;
-        } else if (device.empty()) {
-            device = word;
-        }
+    for (const std::string_view word : split(instance_data, word_separators)) {
+        if (!reader.set(word) && interface.empty()) reader.add_place(word, "dat.conf");
     }
-    for (const std::string_view word : split(platform_data, separators)) reader.set(word);
+    for (const std::string_view word : split(platform_data, word_separators)) reader.set(word);
+    log = std::max(log, level_asked_of_ofa());
     for (const Setting& setting : all_settings) {
         const std::string variable = "DAPPLE_" + upper(setting.key);
-        const char* value = secure_getenv(variable.c_str());
-        if (value && *value) reader.set(setting, value, variable);
+        const std::string_view value = environment(variable);
+        if (!value.empty()) reader.set(setting, value, variable);
     }
     log::set_level(log);
     reader.complain();
@@ -164,11 +226,8 @@ Settings::Settings(std::string_view instance_data, std::string_view platform_dat
 std::vector<NamedValue> Settings::attributes() const {
     std::vector<NamedValue> result;
     for (const Setting& setting : all_settings) {
-        const int number = setting.load(*this);
-        result.push_back({"DAPPLE_SETTING_" + upper(setting.key),
-                          setting.choices.empty()
-                              ? std::to_string(number)
-                              : std::string(split(setting.choices, "|").at(number))});
+        result.push_back(
+            {"DAPPLE_SETTING_" + upper(setting.key), setting.show(*this, setting.valid)});
     }
     return result;
 }

@@ -3,6 +3,7 @@
 
 #include "udapl/os/clock.hpp"
 #include "udapl/os/log.hpp"
+#include "udapl/transport/home.hpp"
 
 #include <dat2/udat.h>
 #include <string>
@@ -19,6 +20,11 @@ enum class Compat { off, ofa };
 /// When a Write completes in software: in the peer's memory, or on its way there.
 enum class WriteCompletion { placed, sent };
 
+struct PortRange {
+    std::uint16_t low;
+    std::uint16_t high; ///< inclusive
+};
+
 struct NamedValue {
     std::string name;
     std::string value;
@@ -33,8 +39,8 @@ struct Settings {
     /// Each setting with the value in force, as `DAPPLE_SETTING_<KEY>`.
     std::vector<NamedValue> attributes() const;
 
-    std::string device; ///< an interface, address, host name or verbs device; empty for the default
-    int device_port = 0;
+    /// The candidates in field 7 or `DAPPLE_INTERFACE`, preferred ones first. None means any.
+    std::vector<Place> places;
 
     bool fallback{};
     bool crc{};
@@ -42,6 +48,7 @@ struct Settings {
     MpaMode mpa{};
     Compat compat{};
     WriteCompletion write_completion{};
+    std::optional<PortRange> ports;
     std::chrono::seconds linger{};
     std::chrono::seconds peer_timeout{};
     DAT_EXTENSION extension{}; ///< DAT_EXTENSION_NONE until the transport is known

@@ -10,9 +10,10 @@ namespace {
 using namespace dapple;
 
 Transports open_transports(const TransportHost& host) {
-    const auto home = Home::find(host.settings.device);
+    const auto home = Home::find(host.settings.places);
     if (!home) {
-        log::info("{} is no interface, address or name of this host", host.settings.device);
+        log::info("no interface of this host is up and configured as {}",
+                  names_of(host.settings.places));
         fail(DAT_INVALID_ADDRESS);
     }
     return {.first = make_software_transport(host, *home)};

@@ -35,34 +35,48 @@ void protect_from_fork() {
 
 } // namespace
 
-std::optional<Device> Device::open(const Settings& settings, std::string& reason) {
+std::optional<Device> Device::open(const std::vector<Place>& places, std::string& reason) {
     int count = 0;
     const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count),
                                                                     ibv_free_device_list);
     reason = "this host has no RDMA device";
     if (!list || count == 0) return std::nullopt;
-    const auto named = [devices = std::span(list.get(), count)](const std::string& name) {
+    const std::span devices(list.get(), count);
+    if (places.empty()) return open(devices, Place(), reason);
+
+    reason.clear();
+    for (const Place& place : places) {
+        std::string why_not;
+        if (auto device = open(devices, place, why_not)) return device;
+        reason += (reason.empty() ? "" : "; ") + why_not;
+    }
+    return std::nullopt;
+}
+
+std::optional<Device> Device::open(std::span<ibv_device*> devices, const Place& place,
+                                   std::string& reason) {
+    const auto named = [devices](const std::string& name) {
         const auto found = std::ranges::find(devices, name, &ibv_device::name);
         return found == devices.end() ? nullptr : *found;
     };
 
-    const std::string& name = settings.device;
+    const std::string& name = place.name;
     const ibv_device* wanted = named(name);
     std::vector<os::Address> addresses;
     if (name.empty() || wanted) {
         reason = wanted ? fmt::format("{} has no such port with an IP address", name)
                         : "no RDMA device has an IP address";
-        addresses = os::local_addresses();
+        addresses = os::routable_addresses();
     } else {
         reason = fmt::format("no RDMA device serves {}", name);
-        if (const auto address = os::local_address(name)) addresses.push_back(*address);
+        for (const Home& home : Home::at(place)) addresses.push_back(home.address);
     }
 
     for (const os::Address& address : addresses) {
         const std::optional<Port> port = port_with(address);
         ibv_device* found = port ? named(port->device) : nullptr;
         if (!found) continue;
-        const bool other_port = settings.device_port != 0 && settings.device_port != port->number;
+        const bool other_port = place.port != 0 && place.port != port->number;
         if (wanted && (found != wanted || other_port)) continue;
         Device device(*found, port->number, address);
         if (device.link_.state == IBV_PORT_ACTIVE) return device;

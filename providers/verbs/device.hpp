@@ -27,8 +27,9 @@ public:
     /// Work requests that a send queue holds besides the consumer's.
     static constexpr int spare_requests = 16;
 
-    /// Opens what the entry names. If that is no usable device, says why in `reason`.
-    static std::optional<Device> open(const Settings& settings, std::string& reason);
+    /// Opens the device at the first of `places` that has a usable one, or else says why in
+    /// `reason`.
+    static std::optional<Device> open(const std::vector<Place>& places, std::string& reason);
 
     ibv_context* context() const { return context_.get(); }
     const Home& home() const { return home_; }
@@ -42,6 +43,8 @@ public:
     void describe(DAT_IA_ATTR& attributes) const;
 
 private:
+    static std::optional<Device> open(std::span<ibv_device*> devices, const Place& place,
+                                      std::string& reason);
     Device(ibv_device& device, std::uint8_t port, const os::Address& address);
     void find_capabilities();
 

@@ -11,17 +11,14 @@ Transports fall_back(const TransportHost& host, std::string reason) {
     const Settings& settings = host.settings;
     log::info("no verbs for this adapter: {}", reason);
     require(settings.fallback, DAT_INVALID_ADDRESS);
-    std::optional<Home> home = Home::find(settings.device);
-    if (!home) {
-        log::warn("{} is not usable ({}); falling back to TCP", settings.device, reason);
-        home = Home::anywhere();
-    }
+    std::optional<Home> home = Home::find(settings.places);
+    if (!home) home = Home::instead_of(settings.places, reason);
     return {make_software_transport(host, *home), nullptr, std::move(reason)};
 }
 
 Transports open_transports(const TransportHost& host) {
     std::string reason;
-    std::optional<verbs::Device> device = verbs::Device::open(host.settings, reason);
+    std::optional<verbs::Device> device = verbs::Device::open(host.settings.places, reason);
     if (!device) return fall_back(host, std::move(reason));
 
     auto first = std::make_unique<verbs::VerbsTransport>(host, std::move(*device));

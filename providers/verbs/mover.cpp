@@ -3,6 +3,7 @@
 #include "providers/verbs/codec/offer.hpp"
 #include "providers/verbs/listener.hpp"
 #include "udapl/os/random.hpp"
+#include "udapl/transport/ports.hpp"
 
 namespace dapple::verbs {
 namespace {
@@ -15,7 +16,9 @@ public:
     Offer make_offer() {
         const os::Address& home = nic_.device.home().address;
         token_ = os::random<Token>();
-        listener_ = listen(nic_, home, *this);
+        listener_ = listen_on_free_port(nic_.settings.ports, [&](std::uint16_t port) {
+            return listen(nic_, home.with_port(port), *this);
+        });
         return {token_, home.with_port(listener_->port()), nic_.device.traits().iwarp};
     }
 

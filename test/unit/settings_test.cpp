@@ -12,15 +12,21 @@ std::string values_of(const Settings& settings) {
     return values;
 }
 
-constexpr std::string_view defaults = "on on on p2p 5 30 auto warn ";
+std::string places_of(const Settings& settings) {
+    std::string text;
+    for (const auto& [name, port] : settings.places) text += fmt::format("{}:{} ", name, port);
+    return text;
+}
+
+constexpr std::string_view defaults = "on on on p2p off placed any 5 30 auto warn ";
 
 TEST(Settings, have_their_defaults) {
     const Settings settings("", "");
     EXPECT_EQ(values_of(settings), defaults);
-    EXPECT_EQ(settings.attributes()[5].name, "DAPPLE_SETTING_PEER_TIMEOUT");
+    EXPECT_EQ(settings.attributes()[8].name, "DAPPLE_SETTING_PEER_TIMEOUT");
     EXPECT_TRUE(settings.fallback && settings.crc && settings.shm);
     EXPECT_EQ(settings.mpa, MpaMode::peer_to_peer);
-    EXPECT_EQ(settings.device, "");
+    EXPECT_TRUE(settings.places.empty());
 }
 
 TEST(Settings, are_read_in_either_case_with_any_separator) {
@@ -37,9 +43,57 @@ TEST(Settings, are_read_in_either_case_with_any_separator) {
 
 TEST(Settings, field_7_names_a_device_and_a_port) {
     const Settings settings("mlx5_0 2 crc=off", "");
-    EXPECT_EQ(settings.device, "mlx5_0");
-    EXPECT_EQ(settings.device_port, 2);
+    EXPECT_EQ(places_of(settings), "mlx5_0:2 ");
     EXPECT_FALSE(settings.crc);
+    EXPECT_EQ(places_of(Settings("2 mlx5_0", "")), "mlx5_0:2 ");
+}
+
+TEST(Settings, field_7_is_a_list_that_the_environment_replaces) {
+    EXPECT_EQ(places_of(Settings("ib0 0,mlx4_0 2; fd00::/8", "")), "ib0:0 mlx4_0:2 fd00::/8:0 ");
+    const Variable interface("DAPPLE_INTERFACE", "eth1,10.0.0.0/8");
+    const Settings settings("ib0 1 crc=off", "");
+    EXPECT_EQ(places_of(settings), "eth1:0 10.0.0.0/8:0 ");
+    EXPECT_FALSE(settings.crc);
+}
+
+TEST(Settings, ports_is_a_range_or_any) {
+    EXPECT_EQ(Settings("", "ports=1-65535").attributes()[6].value, "1-65535");
+    EXPECT_EQ(Settings("", "ports=7-7").attributes()[6].value, "7-7");
+    EXPECT_FALSE(Settings("ports=7-8", "ports=Any").ports);
+}
+
+TEST(Settings, the_debug_masks_of_ofa_turn_logging_on) {
+    for (const char* name : {"DAT_DBG_TYPE", "DAPL_DBG_TYPE"}) {
+        const auto level = [&](const char* mask, const char* words) {
+            const Variable variable(name, mask);
+            return Settings("", words).log;
+        };
+        EXPECT_EQ(level("0xffff", "log=off"), log::Level::debug);
+        EXPECT_EQ(level("3", ""), log::Level::info);
+        EXPECT_EQ(level("3", "log=debug"), log::Level::debug);
+        EXPECT_EQ(level("1", ""), log::Level::warn);
+        EXPECT_EQ(level("none", ""), log::Level::warn);
+        const Variable own("DAPPLE_LOG", "warn");
+        EXPECT_EQ(level("0xffff", ""), log::Level::warn);
+    }
+}
+
+TEST(Subnet, holds_the_addresses_that_share_its_prefix) {
+    const auto holds = [](const char* subnet, const char* address) {
+        return os::Subnet::parse(subnet).value().contains(os::Address::parse(address).value());
+    };
+    EXPECT_TRUE(holds("10.1.2.3/15", "10.0.255.255"));
+    EXPECT_FALSE(holds("10.1.2.3/15", "10.2.0.0"));
+    EXPECT_TRUE(holds("10.1.2.3/32", "10.1.2.3"));
+    EXPECT_FALSE(holds("10.1.2.3/32", "10.1.2.2"));
+    EXPECT_TRUE(holds("0.0.0.0/0", "192.0.2.1"));
+    EXPECT_FALSE(holds("0.0.0.0/0", "::1"));
+    EXPECT_TRUE(holds("fc00::/7", "fd12::1"));
+    EXPECT_FALSE(holds("fd00::2/128", "fd00::3"));
+    for (const char* bad : {"10.0.0.0", "10.0.0.0/", "10.0.0.0/33", "10.0.0.0/-1", "10.0/8", "/8",
+                            "::/129", "10.0.0.0/8/8", "eth0/8"}) {
+        EXPECT_FALSE(os::Subnet::parse(bad)) << bad;
+    }
 }
 
 TEST(Settings, the_environment_overrides_field_8_which_overrides_field_7) {
@@ -59,6 +113,10 @@ TEST(Settings, a_bad_one_changes_nothing_and_is_named_on_one_line) {
         {"linger=5s", "ignoring linger=5s"},
         {"linger=99999999999999999999", "ignoring linger="},
         {"peer_timeout=0", "1 to 86400 seconds"},
+        {"ports=7000", "LOW-HIGH"},
+        {"ports=0-9", "LOW-HIGH"},
+        {"ports=9-8", "LOW-HIGH"},
+        {"ports=1-65536", "LOW-HIGH"},
         {"colour=red", "unknown setting colour"},
         {"mpa=\n\x1b[2J{}", "mpa=??[2J{}"},
         {"mpa=" + std::string(10'000, 'x'), "valid values are p2p|2|1"},

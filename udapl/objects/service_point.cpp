@@ -2,6 +2,7 @@
 
 #include "udapl/objects/cr.hpp"
 #include "udapl/objects/ia.hpp"
+#include "udapl/transport/ports.hpp"
 
 namespace dapple {
 
@@ -17,8 +18,12 @@ ServicePoint::~ServicePoint() {
 }
 
 void ServicePoint::listen(const os::Address& address) {
+    const auto on_port = [&](std::uint16_t port) {
+        return adapter().transport().listen(address.with_port(port), *this);
+    };
     try {
-        listener_ = adapter().transport().listen(address, *this);
+        listener_ = address.port() != 0 ? on_port(address.port())
+                                        : listen_on_free_port(adapter().settings.ports, on_port);
     } catch (const Error& error) {
         const bool in_use = error.system_error() == EADDRINUSE;
         require(error.system_error() != EACCES && !(in_use && address.port() == 0),

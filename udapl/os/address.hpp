@@ -4,6 +4,8 @@
 #include <netinet/in.h>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string_view>
 
 namespace dapple::os {
 
@@ -15,6 +17,8 @@ public:
     /// Reads no more than the family needs. An IPv4-mapped address becomes IPv4; other families
     /// and null give nothing.
     static std::optional<Address> from(const sockaddr* address);
+    /// Reads a numeric address with no port or zone.
+    static std::optional<Address> parse(std::string_view text);
     /// The address that stands for every local one.
     static Address any(int family);
 
@@ -23,10 +27,17 @@ public:
     Address with_port(std::uint16_t port) const;
     bool is_any() const { return same_host(any(family())); }
     bool is_loopback() const;
+    /// In 169.254.0.0/16 or fe80::/10: what an interface gives itself when nobody configures it.
+    bool is_link_local() const;
+    bool is_routable() const { return !is_loopback() && !is_link_local(); }
     bool same_host(const Address& other) const;
     bool operator==(const Address& other) const {
         return same_host(other) && port() == other.port();
     }
+
+    /// The 4 or 16 bytes that name the host, in network order.
+    std::span<const std::uint8_t> host() const;
+    std::span<std::uint8_t> host();
 
     const sockaddr* get() const { return &generic_; }
     sockaddr* get() { return &generic_; }
@@ -38,6 +49,16 @@ private:
         sockaddr_in ipv4_; // its port lies where the IPv6 one does
         sockaddr_in6 ipv6_{};
     };
+};
+
+/// The addresses of one family that share their first `prefix_length` bits with `base`.
+struct Subnet {
+    /// Reads `192.0.2.0/24` or `2001:db8::/32`. Bits beyond the prefix are ignored.
+    static std::optional<Subnet> parse(std::string_view text);
+    bool contains(const Address& address) const;
+
+    Address base;
+    unsigned prefix_length;
 };
 
 } // namespace dapple::os

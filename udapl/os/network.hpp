@@ -1,21 +1,32 @@
-// This host's own addresses.
+// This host's own addresses. Only interfaces that are up count.
+//
+// "Best first" means: interfaces with a carrier, then IPv4, then the order of the interfaces; and
+// of one interface's addresses, the one that the kernel sends from.
 #pragma once
 
 #include "udapl/os/address.hpp"
 
-#include <optional>
 #include <string>
 #include <vector>
 
 namespace dapple::os {
 
-/// The addresses of the interfaces that are up, IPv4 first.
 std::vector<Address> local_addresses();
 
-/// The local address that an interface name, a numeric address or a host name stands for.
-std::optional<Address> local_address(const std::string& name);
+/// Those that are neither loopback nor link-local, best first.
+std::vector<Address> routable_addresses();
 
-/// The IPv4 address of the interface that has the default route, or else loopback.
+/// Those that an interface, a subnet, an address or a host name stands for, best first.
+/// A link-local address counts only where it is asked for by number or by a host name.
+std::vector<Address> addresses_at(const std::string& name);
+
+/// The source address of the default route, or else the best routable one, or else loopback.
 Address default_address();
+
+/// Whether the interface with this local address has a live link.
+bool has_carrier(const Address& address);
+
+/// Whether `name` is this host's own name, with or without a domain, and not just "localhost".
+bool is_own_name(const std::string& name);
 
 } // namespace dapple::os

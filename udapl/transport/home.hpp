@@ -4,18 +4,32 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace dapple {
+
+/// A candidate in field 7: an interface, a subnet, an address, a host name or a verbs device.
+struct Place {
+    std::string name;
+    int port = 0; ///< of a verbs device; 0 for any
+};
+
+/// As in "ib0 or 10.1.0.0/16".
+std::string names_of(const std::vector<Place>& places);
 
 /// Where an adapter is on the network.
 struct Home {
     os::Address address;       ///< what peers are told
     os::Address bound_address; ///< the same, or the wildcard if the entry names none
 
-    /// The address of the default route, listening on every address.
+    /// The host's default address, listening on every address.
     static Home anywhere();
-    /// The home that field 7 gives a software adapter, unless it names nothing on this host.
-    static std::optional<Home> find(const std::string& device);
+    /// The same, with a warning that none of `places` can be used for that reason.
+    static Home instead_of(const std::vector<Place>& places, const std::string& reason);
+    /// The homes that this host has at `place`, best first.
+    static std::vector<Home> at(const Place& place);
+    /// The home of a software adapter: at the first of `places` that this host has, if any.
+    static std::optional<Home> find(const std::vector<Place>& places);
 };
 
 } // namespace dapple
