@@ -16,7 +16,8 @@ endif()
 
 dapple_internal_library(dapple_hardware
     completions.cpp connection.cpp device.cpp dialer.cpp farewell.cpp listener.cpp manager.cpp
-    memory.cpp mover.cpp queue_pair.cpp raw_pair.cpp shared_receives.cpp transport.cpp)
+    memory.cpp mover.cpp queue_pair.cpp raw_pair.cpp rdma_core.cpp shared_receives.cpp
+    transport.cpp)
 target_link_libraries(dapple_hardware PUBLIC dapple_verbs_codec dapple_udapl PkgConfig::rdma_core)
 
 dapple_provider(dapple-verbs entry.cpp)

@@ -1,5 +1,7 @@
 #include "providers/verbs/connection.hpp"
 
+#include <fmt/format.h>
+
 namespace dapple::verbs {
 namespace {
 
@@ -68,8 +70,8 @@ Held<Connection> Connection::accept(Nic& nic, ChannelUser& user, MoveObserver* o
     self->route_ = route_of(*self->id_);
     try {
         self->send_reply(call, private_data);
-    } catch (const Error&) {
-        self->pair_stopped(true);
+    } catch (const Error& error) {
+        self->pair_failed("accepting failed", error.what());
     }
     return self;
 }
@@ -77,6 +79,7 @@ Held<Connection> Connection::accept(Nic& nic, ChannelUser& user, MoveObserver* o
 void Connection::manager_reported(ManagerEvent& event) noexcept {
     if (event.type == RDMA_CM_EVENT_TIMEWAIT_EXIT || event.type == RDMA_CM_EVENT_ADDR_CHANGE)
         return;
+    if (!released()) pair_.raw().take_back(*id_);
     if (dialer_ && event.type != RDMA_CM_EVENT_DEVICE_REMOVAL) finish_dialing();
     const bool was_busy = std::exchange(manager_busy_, false);
     const bool stands = event.type == RDMA_CM_EVENT_ESTABLISHED;
@@ -84,11 +87,12 @@ void Connection::manager_reported(ManagerEvent& event) noexcept {
         if (was_busy || !stands) finish();
     } else if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
         disconnected_ = true;
-        pair_stopped(true);
+        device_lost();
     } else if (state_ < State::ready && event.type != RDMA_CM_EVENT_DISCONNECTED) {
         try {
             set_up(event);
-        } catch (const Error&) {
+        } catch (const Error& error) {
+            blame("after {}: {}", rdma_event_str(event.type), error.what());
             report_end(state_ == State::resolving ? Ending::unreachable : Ending::failed);
         }
     } else if (!stands) {
@@ -111,8 +115,8 @@ void Connection::set_up(const ManagerEvent& event) {
         return traits_.soft_iwarp ? start_timer_.start(responder_pause) : establish({});
     case RDMA_CM_EVENT_REJECTED: return take_reject(event);
     default:
-        log::info("connecting with {}: {}, status {}", route_.remote, rdma_event_str(event.type),
-                  event.status);
+        blame("{}: {}", rdma_event_str(event.type), os::describe(std::abs(event.status)));
+        if (event.type == RDMA_CM_EVENT_UNREACHABLE) suggest_software(log::Level::warn);
         return report_end(event.type == RDMA_CM_EVENT_CONNECT_ERROR ? Ending::failed
                                                                     : Ending::unreachable);
     }
@@ -132,6 +136,7 @@ rdma_conn_param Connection::parameters(const PrivateData& data) {
 
 /// A connection can do without one.
 void Connection::add_farewell() noexcept {
+    if (!traits_.farewells) return;
     try {
         farewell_ = std::make_unique<Farewell>(nic_, [this] { farewell_changed(); });
     } catch (const std::exception& error) {
@@ -150,6 +155,7 @@ void Connection::send_request() {
     if (!traits_.iwarp) {
         add_farewell();
         greeting.mark = farewell_ ? farewell_->number() : 0;
+        if (!rdma_core::has_external_pairs()) pair_.raw().lend(*id_);
     }
     request_data_ = encode(greeting, Field::request);
     rdma_conn_param request = parameters(request_data_);
@@ -167,9 +173,9 @@ void Connection::request_sent(int error) noexcept {
     manager_busy_ = traits_.iwarp && error == 0;
     if (error == 0) return;
     if (error == ECONNREFUSED) return report_end(Ending::nobody_listens);
-    log::info("connecting with {}: {}", route_.remote, os::describe(error));
     // On iWARP, the port that rdma_cm gave this end may be in use for TCP. A retry gets another.
     if (error == EADDRINUSE || error == EADDRNOTAVAIL) return report_end(Ending::nobody_listens);
+    blame("rdma_connect: {}", os::describe(error));
     const bool silence = error == EHOSTUNREACH || error == ENETUNREACH || error == ETIMEDOUT;
     report_end(silence ? Ending::unreachable : Ending::failed);
 }
@@ -183,7 +189,7 @@ void Connection::send_reply(const Call& call, Bytes private_data) {
     expects_hello_ = dapple_on_siw_ && !pair_.raw().get().srq;
     pair_.raw().prepare(*id_);
     pair_.start_receiving(expects_hello_);
-    pair_.raw().start(*id_, {depths_});
+    rdma_core::has_external_pairs() ? pair_.raw().start(*id_, {depths_}) : pair_.raw().lend(*id_);
 
     Greeting greeting{private_data};
     if (dapple_on_siw_) greeting.mark = expects_hello_ ? 1 : 0;
@@ -195,6 +201,7 @@ void Connection::send_reply(const Call& call, Bytes private_data) {
     const PrivateData data = encode(greeting, traits_.iwarp ? Field::unpadded : Field::reply);
     rdma_conn_param reply = parameters(data);
     os::check(rdma_accept(id_.get(), &reply), "rdma_accept");
+    pair_.raw().take_back(*id_);
     manager_busy_ = traits_.iwarp;
 }
 
@@ -208,30 +215,37 @@ void Connection::take_reply(const ManagerEvent& event) {
         // The responder may not send before this side has.
         greeting.mark == 1U ? pair_.say_hello() : pair_.nudge();
         if (traits_.soft_iwarp) start_timer_.start(nudge_delays.front());
-    } else {
+    } else if (rdma_core::has_external_pairs()) {
         depths_.out = std::min(depths_.out, event.depths.out);
         pair_.raw().start(*id_, {depths_});
         if (greeting.mark.value_or(0) == 0) farewell_.reset();
         if (farewell_) farewell_->connect(*id_, *greeting.mark);
-        os::check(rdma_establish(id_.get()), "rdma_establish");
+        os::check(rdma_core::establish(*id_), "rdma_establish");
     }
     establish(greeting.data);
 }
 
 void Connection::take_reject(const ManagerEvent& event) noexcept {
     const Bytes received = view(event.private_data);
-    if (state_ != State::connecting) return report_end(Ending::failed);
-    if (event.status == (traits_.iwarp ? -ECONNREFUSED : invalid_service_id)) {
+    if (state_ != State::connecting) {
+        blame("the caller has given up");
+    } else if (event.status == (traits_.iwarp ? -ECONNREFUSED : invalid_service_id)) {
+        suggest_software(log::Level::info);
         return report_end(Ending::nobody_listens);
-    }
-    if (traits_.iwarp) {
+    } else if (traits_.iwarp) {
         // With no data at all, a reject looks like any other close.
-        if (received.empty()) return report_end(Ending::failed);
-        return report_end(Ending::rejected, without_reject_prefix(received).value_or(received));
+        if (!received.empty()) {
+            return report_end(Ending::rejected, without_reject_prefix(received).value_or(received));
+        }
+        blame("the peer closed the connection without accepting it");
+    } else if (event.status != consumer_reject) {
+        blame("the peer's connection manager rejected it, with reason {}", event.status);
+    } else if (const auto data = without_reject_prefix(decode(received).data)) {
+        return report_end(Ending::rejected, *data);
+    } else {
+        blame("the peer dropped the request, or has too many waiting");
     }
-    const auto data = without_reject_prefix(decode(received).data);
-    if (event.status != consumer_reject || !data) return report_end(Ending::failed);
-    report_end(Ending::rejected, *data);
+    report_end(Ending::failed);
 }
 
 void Connection::establish(Bytes private_data) noexcept {
@@ -272,14 +286,20 @@ DAT_RMR_CONTEXT Connection::bind(Work&, Window& window, const Binding& binding) 
 
 // Ending.
 
-void Connection::pair_stopped(bool failed) noexcept {
+void Connection::pair_stopped() noexcept {
+    if (!released() && !end_timer_.running()) end_timer_.start(explanation_time);
+}
+
+void Connection::pair_failed(const char* what, const char* why) noexcept {
     if (released()) return;
-    failed_ |= failed;
-    if (failed) {
-        end_soon();
-    } else if (!end_timer_.running()) {
-        end_timer_.start(explanation_time);
-    }
+    blame("{}: {}", what, why);
+    failed_ = true;
+    end_soon();
+}
+
+void Connection::abort() noexcept {
+    failed_ = true;
+    if (state_ == State::connecting) suggest_software(log::Level::warn);
 }
 
 void Connection::farewell_changed() noexcept {
@@ -308,10 +328,44 @@ void Connection::end() noexcept {
     }
     const bool deliberate = farewell_ && farewell_->connected() ? goodbye : disconnected_;
     const bool orderly = state_ == State::established && deliberate && !failed_;
-    report_end(orderly ? Ending::disconnected : Ending::failed);
+    if (orderly) return report_end(Ending::disconnected);
+    blame("{}", disconnected_ ? "the peer did not close it, but died or saw it fail"
+                              : "the device stopped the queue pair and gave no reason");
+    report_end(Ending::failed);
+}
+
+template <class... Args>
+void Connection::blame(fmt::format_string<const Args&...> format, const Args&... arguments) noexcept
+    try {
+    if (cause_.empty()) cause_ = fmt::format(format, arguments...);
+} catch (const std::bad_alloc&) {
+    cause_ = "out of memory"; // it fits into the string itself
+}
+
+/// A move that fails is no trouble for the program, whose connection stays on its socket.
+void Connection::tell_cause() noexcept {
+    if (cause_.empty()) return;
+    if (observer_) {
+        log::info("no queue pair to {}: {}", route_.remote, cause_);
+    } else if (state_ == State::established) {
+        log::warn("lost the connection to {}: {}", route_.remote, cause_);
+    } else {
+        log::warn("no connection to {}: {}", route_.remote, cause_);
+    }
+    cause_.clear();
+}
+
+/// For a request that no device has taken. On iWARP, the software transport would have.
+void Connection::suggest_software(log::Level level) const noexcept {
+    if (traits_.iwarp || observer_) return;
+    log::write(level,
+               "this adapter is on InfiniBand or RoCE; if the one at {} is not, name "
+               "libdapple-socket.so.2 in this host's dat.conf",
+               fmt::make_format_args(route_.remote));
 }
 
 void Connection::report_end(Ending ending, Bytes private_data) noexcept {
+    tell_cause();
     state_ = State::silent;
     observer_ ? observer_->move_settled(false) : user_.ended(ending, private_data);
 }
@@ -337,6 +391,8 @@ void Connection::release() noexcept {
     const bool stands = state_ == State::established || state_ == State::accepting;
     const bool deliberate = stands && !failed_ && !disconnected_ && !observer_;
     if (state_ == State::established) see_delivered();
+    tell_cause(); // a program may close as soon as it sees a failed completion
+    pair_.raw().take_back(*id_);
     state_ = State::saying_goodbye;
     start_timer_.stop();
     end_timer_.stop();

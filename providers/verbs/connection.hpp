@@ -29,14 +29,16 @@ public:
     /// A move reports the addresses of the socket that it came from.
     void take_route(const Route& route) { route_ = {Path::verbs, route.local, route.remote}; }
     void commit(Bytes private_data) noexcept;
-    void device_lost() noexcept override { pair_stopped(true); }
+    void device_lost() noexcept override {
+        pair_failed("the device is gone", "it has failed or has been removed");
+    }
     void finish() noexcept override;
 
     void request_posted(Work& request) noexcept override { pair_.post_request(request); }
     void receive_posted(Work& receive) noexcept override { pair_.post_receive(receive); }
     DAT_RMR_CONTEXT bind(Work& request, Window& window, const Binding& binding) override;
     void conclude() noexcept override;
-    void abort() noexcept override { failed_ = true; }
+    void abort() noexcept override;
     void release() noexcept override;
     bool reached_peer() const override { return state_ != State::resolving && !dialer_; }
     const Route& route() const override { return route_; }
@@ -70,11 +72,17 @@ private:
     void nudge() noexcept;
 
     void peer_spoke() noexcept override;
-    void pair_stopped(bool failed) noexcept override;
+    void pair_stopped() noexcept override;
+    void pair_failed(const char* what, const char* why) noexcept override;
     void farewell_changed() noexcept;
     void end_soon() noexcept { end_timer_.start(0s); }
     void end() noexcept;
     void report_end(Ending ending, Bytes private_data = {}) noexcept;
+    /// Keeps the first cause of a failure for `tell_cause`.
+    template <class... Args>
+    void blame(fmt::format_string<const Args&...> format, const Args&... arguments) noexcept;
+    void tell_cause() noexcept;
+    void suggest_software(log::Level level) const noexcept;
     void see_delivered() noexcept;
     void disconnect() noexcept;
 
@@ -100,6 +108,7 @@ private:
     bool disconnected_ = false; // rdma_cm has told of the peer's end
     bool failed_ = false;
     bool end_awaits_commit_ = false;
+    std::string cause_;
 
     Timer start_timer_; // the active side's nudges, or the passive side's pause
     int nudges_ = 0;

@@ -29,8 +29,24 @@ std::optional<Port> port_with(os::Address address) {
 
 /// Kernels before 5.12 let a fork take registered pages away from the parent.
 void protect_from_fork() {
-    if (ibv_is_fork_initialized() != IBV_FORK_DISABLED) return;
+    if (rdma_core::fork_is_safe()) return;
     if (const int error = ibv_fork_init()) log::info("ibv_fork_init: {}", os::describe(error));
+}
+
+/// The kernel may flag windows that the driver's library lacks: rxe's in an old rdma-core, for one.
+bool has_windows(ibv_context& context, ibv_mw_type type) {
+    const Owned<ibv_pd> domain = own(ibv_alloc_pd(&context), "ibv_alloc_pd");
+    return Owned<ibv_mw>(ibv_alloc_mw(domain.get(), type)) != nullptr;
+}
+
+/// As in fe80:0000:0000:0000, the way that OFA's provider and ibv_devinfo write identifiers.
+std::string with_colons(Bytes identifier) {
+    std::string text;
+    for (std::size_t i = 0; i < identifier.size(); ++i) {
+        if (i > 0 && i % 2 == 0) text += ':';
+        text += fmt::format("{:02x}", std::to_integer<unsigned>(identifier[i]));
+    }
+    return text;
 }
 
 } // namespace
@@ -93,13 +109,19 @@ Device::Device(ibv_device& device, std::uint8_t port, const os::Address& address
     event_source(context_->async_fd);
     check_status(ibv_query_device(context(), &limits_), "ibv_query_device");
     check_status(ibv_query_port(context(), port, &link_), "ibv_query_port");
+    // A port need not have one, and nothing but an attribute depends on it.
+    if (ibv_query_gid(context(), port, 0, &gid_) != 0) gid_ = {};
 
     const bool iwarp = device.transport_type == IBV_TRANSPORT_IWARP;
     traits_ = {.iwarp = iwarp,
                .soft_iwarp = iwarp && limits_.vendor_id == siw_vendor,
                .single_segment_reads = limits_.max_sge_rd <= 1,
-               .soft_roce = limits_.vendor_id == rxe_vendor};
+               .soft_roce = limits_.vendor_id == rxe_vendor,
+               .farewells = !iwarp && rdma_core::has_external_pairs()};
     find_capabilities();
+    if (!rdma_core::has_external_pairs()) {
+        log::info("librdmacm is older than version 23, so a peer's death looks like a disconnect");
+    }
 }
 
 int Device::requests_per_operation() const {
@@ -110,13 +132,16 @@ int Device::requests_per_operation() const {
 void Device::find_capabilities() {
     constexpr int most_reads = RDMA_MAX_INIT_DEPTH - 1; // rdma_cm's fields are bytes
     constexpr unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
-    const bool endpoint_windows = (limits_.device_cap_flags & type_2) != 0;
+    const bool endpoint_windows =
+        (limits_.device_cap_flags & type_2) && has_windows(*context_, IBV_MW_TYPE_2);
+    traits_.zone_windows =
+        (limits_.device_cap_flags & IBV_DEVICE_MEM_WINDOW) && has_windows(*context_, IBV_MW_TYPE_1);
     int segments = limits_.max_sge;
     if (!traits_.single_segment_reads) segments = std::min(segments, limits_.max_sge_rd);
     if (limits_.max_srq > 0) segments = std::min(segments, limits_.max_srq_sge);
 
     capabilities_ = {
-        .max_endpoints = traits_.iwarp ? limits_.max_qp : limits_.max_qp / 2, // see `Farewell`
+        .max_endpoints = traits_.farewells ? limits_.max_qp / 2 : limits_.max_qp,
         .max_zones = limits_.max_pd,
         .max_regions = limits_.max_mr,
         .max_windows = limits_.max_mw > 0 ? limits_.max_mw : limits_.max_mr,
@@ -150,7 +175,10 @@ std::vector<NamedValue> Device::attributes() const {
             {"DAPPLE_LINK", traits_.iwarp ? "iWARP" : link},
             {"DAT_IB_DEVICE_NAME", context_->device->name},
             {"DAT_IB_PORT_NUMBER", std::to_string(port_)},
-            {"DAT_IB_NODE_GUID", fmt::format("{:016x}", be64toh(limits_.node_guid))}};
+            {"DAT_IB_PORT_STATUS", "ACTIVE"},       // `open` takes no other
+            {"DAT_IB_CONNECTIVITY_MODE", "DIRECT"}, // and not through a proxy
+            {"DAT_IB_NODE_GUID", with_colons(bytes_of(limits_.node_guid))},
+            {"DAT_IB_GID", with_colons(bytes_of(gid_.raw))}};
 }
 
 void Device::describe(DAT_IA_ATTR& attributes) const {

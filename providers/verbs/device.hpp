@@ -1,6 +1,6 @@
 #pragma once
 
-#include "providers/verbs/handles.hpp"
+#include "providers/verbs/rdma_core.hpp"
 #include "udapl/settings.hpp"
 #include "udapl/transport/transport.hpp"
 
@@ -18,6 +18,10 @@ struct Traits {
     /// Linux's rxe. It checks a window's accesses against the bounds of the region under it, and an
     /// SRQ's buffers against the queue pair's zone. It flags an invalidation with the kernel's bit.
     bool soft_roce;
+    /// A connection can have a second queue pair; see `Farewell`.
+    bool farewells;
+    /// It has type 1 memory windows.
+    bool zone_windows;
 };
 
 /// An open port of an RDMA device. The context is not librdmacm's, which the whole process shares,
@@ -53,6 +57,7 @@ private:
     Home home_;
     ibv_device_attr limits_{};
     ibv_port_attr link_{};
+    ibv_gid gid_{}; // the port's first, which OFA reports
     Traits traits_{};
     Capabilities capabilities_{};
 };

@@ -23,12 +23,8 @@ unsigned with_local_write_if_needed(unsigned access) {
     return access & remote_changes ? access | IBV_ACCESS_LOCAL_WRITE : access;
 }
 
-bool has_zone_windows(const Device& device) {
-    return (device.limits().device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0;
-}
-
 Owned<ibv_mr> pin(ibv_pd* domain, MutableBytes memory, unsigned access) {
-    Owned<ibv_mr> region(ibv_reg_mr(domain, memory.data(), memory.size(), access));
+    Owned<ibv_mr> region(rdma_core::register_memory(domain, memory.data(), memory.size(), access));
     if (region) return region;
     const int error = errno;
     rlimit limit{};
@@ -54,7 +50,7 @@ MemoryRegion::MemoryRegion(const Device& device, Zone& zone, MutableBytes memory
     : access_(with_local_write_if_needed(remote_access(device, rights))) {
     if (rights & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) access_ |= IBV_ACCESS_LOCAL_WRITE;
     // The right to bind makes the kernel ask for writable pages.
-    const bool windows = has_zone_windows(device) || device.capabilities().endpoint_windows;
+    const bool windows = device.traits().zone_windows || device.capabilities().endpoint_windows;
     if (windows && (access_ & IBV_ACCESS_LOCAL_WRITE)) access_ |= IBV_ACCESS_MW_BIND;
 
     region_ = pin(ProtectionDomain::of(zone).get(), memory, access_);
@@ -73,7 +69,7 @@ Grant::Grant(const Device& device, DAT_RMR_SCOPE scope, const Binding& binding) 
     const bool bindable = (under.access_ & IBV_ACCESS_MW_BIND) != 0;
     const bool one_endpoint = scope == DAT_RMR_SCOPE_EP;
 
-    if (one_endpoint || (bindable && has_zone_windows(device))) {
+    if (one_endpoint || (bindable && device.traits().zone_windows)) {
         if (!bindable || device.traits().soft_roce) {
             exact_region_ =
                 pin(domain, binding.memory, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);

@@ -224,18 +224,18 @@ std::optional<std::uint64_t> QueuePair::post_own(ibv_wr_opcode opcode) noexcept 
                    .send_flags = IBV_SEND_SIGNALED};
     signalled_ = posted_;
     if (raw_->post(wr) == 0) return wr.wr_id;
-    owner_.pair_stopped(false);
+    owner_.pair_stopped();
     return std::nullopt;
 }
 
 void QueuePair::refused(std::uint64_t id, int error) noexcept {
-    log::info("the device refused a work request: {}", os::describe(std::abs(error)));
     // siw refuses work once the peer has closed, for whatever reason.
     const bool failed = !traits_.soft_iwarp;
     if (id != receive_buffer && !failure_) {
         failure_ = {id, failed ? DAT_DTO_ERR_LOCAL_EP : DAT_DTO_ERR_FLUSHED};
     }
-    owner_.pair_stopped(failed);
+    if (!failed) return owner_.pair_stopped();
+    owner_.pair_failed("the device refused a work request", os::describe(std::abs(error)));
 }
 
 void QueuePair::completed(const ibv_wc& completion) noexcept {
@@ -255,7 +255,7 @@ void QueuePair::hold(const ibv_wc& completion) noexcept {
     try {
         if (completion.wr_id != hello) held_.push_back(completion);
     } catch (const std::bad_alloc&) {
-        return owner_.pair_stopped(true);
+        return owner_.pair_failed("keeping an early message", os::describe(ENOMEM));
     }
     if (completion.status == IBV_WC_SUCCESS) owner_.peer_spoke();
 }
@@ -283,8 +283,8 @@ void QueuePair::retire_requests() noexcept {
 void QueuePair::request_failed(std::uint64_t id, ibv_wc_status status) noexcept {
     // siw blames a request also if a closing peer has cut it off. `settle` finds a real fault.
     const bool failed = status != IBV_WC_WR_FLUSH_ERR && !traits_.soft_iwarp;
-    if (failed) log::info("a request failed: {}", ibv_wc_status_str(status));
-    owner_.pair_stopped(failed);
+    failed ? owner_.pair_failed("a request failed", ibv_wc_status_str(status))
+           : owner_.pair_stopped();
     if (failure_ && failure_->id <= id) return;
 
     failure_ = {id, failed ? status_of(status) : DAT_DTO_ERR_FLUSHED};
@@ -302,16 +302,15 @@ void QueuePair::receive_done(const ibv_wc& completion) noexcept {
         }
         return queues_->complete_receive(arrival);
     }
-    const bool failed = completion.status != IBV_WC_WR_FLUSH_ERR;
-    owner_.pair_stopped(failed);
-    if (!failed) return;
-    log::info("a receive failed: {}", ibv_wc_status_str(completion.status));
+    if (completion.status == IBV_WC_WR_FLUSH_ERR) return owner_.pair_stopped();
     // The core has checked all else that could make rxe say this.
     const bool too_long = traits_.soft_roce && completion.status == IBV_WC_LOC_QP_OP_ERR;
     const bool freed = !queues_->still_valid(queues_->receives.front());
-    queues_->fail_receive(freed      ? DAT_DTO_ERR_LOCAL_PROTECTION
-                          : too_long ? DAT_DTO_ERR_LOCAL_LENGTH
-                                     : status_of(completion.status));
+    const ibv_wc_status status = freed      ? IBV_WC_LOC_PROT_ERR
+                                 : too_long ? IBV_WC_LOC_LEN_ERR
+                                            : completion.status;
+    owner_.pair_failed("a receive failed", ibv_wc_status_str(status));
+    queues_->fail_receive(status_of(status));
 }
 
 void QueuePair::solicited() noexcept {
@@ -321,7 +320,10 @@ void QueuePair::solicited() noexcept {
 
 void QueuePair::faulted(ibv_event_type event) noexcept {
     // siw raises the others also for a request or a response that a closing peer has cut off.
-    owner_.pair_stopped(!traits_.soft_iwarp || event == IBV_EVENT_QP_ACCESS_ERR);
+    if (traits_.soft_iwarp && event != IBV_EVENT_QP_ACCESS_ERR) return owner_.pair_stopped();
+    owner_.pair_failed(event == IBV_EVENT_QP_FATAL ? "the device stopped the queue pair"
+                                                   : "the device refused a request of the peer's",
+                       ibv_event_type_str(event));
 }
 
 void QueuePair::see_delivered(int hang_up) noexcept {
@@ -348,7 +350,7 @@ void QueuePair::settle() noexcept {
     if (oldest.note != failure_->id) return;
     if (!queues_->still_valid(oldest) && oldest.operation != Operation::bind) {
         failure_->status = DAT_DTO_ERR_LOCAL_PROTECTION;
-        owner_.pair_stopped(true);
+        owner_.pair_failed("a request failed", "its memory is no longer registered");
     }
     if (failure_->status != DAT_DTO_ERR_FLUSHED) queues_->complete_request(failure_->status);
 }

@@ -14,8 +14,10 @@ class PairOwner {
 public:
     /// Something has come from the peer while the pair is not open.
     virtual void peer_spoke() noexcept = 0;
-    /// The pair carries no more traffic. `failed`: that is known to be no disconnect.
-    virtual void pair_stopped(bool failed) noexcept = 0;
+    /// The pair carries no more traffic, perhaps only because the peer has disconnected.
+    virtual void pair_stopped() noexcept = 0;
+    /// The same, where it is known to be no disconnect. The user is told "`what`: `why`".
+    virtual void pair_failed(const char* what, const char* why) noexcept = 0;
 
 protected:
     ~PairOwner() = default;

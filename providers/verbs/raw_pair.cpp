@@ -53,6 +53,26 @@ void RawPair::report_completions() noexcept {
     }
 }
 
+void RawPair::prepare(rdma_cm_id& id) {
+    if (rdma_core::has_external_pairs()) return advance(id, IBV_QPS_INIT, {});
+    // librdmacm corrects the partition and the rights, except on the active side of iWARP.
+    ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT,
+                           .qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
+                           .port_num = id.port_num};
+    const int mask =
+        IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PORT | (traits_.iwarp ? 0 : IBV_QP_PKEY_INDEX);
+    check_status(ibv_modify_qp(pair_.get(), &attributes, mask), "ibv_modify_qp");
+}
+
+void RawPair::take_back(rdma_cm_id& id) noexcept {
+    if (!id.qp) return;
+    id.qp = nullptr;
+    if (traits_.iwarp || pair_->state != IBV_QPS_RTS) return;
+    // A failure costs only speed.
+    ibv_qp_attr attributes{.qp_state = IBV_QPS_RTS, .min_rnr_timer = receiver_not_ready_delay};
+    ibv_modify_qp(pair_.get(), &attributes, IBV_QP_STATE | IBV_QP_MIN_RNR_TIMER);
+}
+
 void RawPair::start(rdma_cm_id& id, const Tuning& tuning) {
     // The access rights that go with the first state are known only now.
     for (const auto state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) advance(id, state, tuning);
@@ -61,7 +81,7 @@ void RawPair::start(rdma_cm_id& id, const Tuning& tuning) {
 void RawPair::advance(rdma_cm_id& id, ibv_qp_state state, const Tuning& tuning) {
     ibv_qp_attr attributes{.qp_state = state};
     int mask = 0;
-    os::check(rdma_init_qp_attr(&id, &attributes, &mask), "rdma_init_qp_attr");
+    os::check(rdma_core::init_qp_attr(id, attributes, mask), "rdma_init_qp_attr");
     // The mask selects those that belong to this state and this kind of device.
     attributes.min_rnr_timer = receiver_not_ready_delay;
     attributes.max_dest_rd_atomic = tuning.depths.in;

@@ -51,9 +51,13 @@ public:
     void report_completions() noexcept;
 
     /// Makes it take receives.
-    void prepare(rdma_cm_id& id) { advance(id, IBV_QPS_INIT, {}); }
-    /// Makes it ready to receive and to send.
+    void prepare(rdma_cm_id& id);
+    /// Makes it ready to receive and to send. It needs `rdma_core::has_external_pairs`.
     void start(rdma_cm_id& id, const Tuning& tuning);
+    /// Otherwise librdmacm does that, in rdma_accept or on the reply, to a pair that it is lent.
+    void lend(rdma_cm_id& id) noexcept { id.qp = pair_.get(); }
+    /// Ends the loan, if any, and corrects librdmacm's tuning.
+    void take_back(rdma_cm_id& id) noexcept;
     /// Moves it to the error state, in which it touches no memory and flushes its work.
     void halt() noexcept;
     /// Nothing more is reported to the completer.

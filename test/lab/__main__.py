@@ -19,7 +19,7 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
-from lab import conformance, ctest
+from lab import conformance, ctest, rdma_core
 from lab.checks import SMOKE, guest_checks
 from lab.sides import Lab
 from lab.verdicts import by_status, lacks, verdict
@@ -53,6 +53,9 @@ def boot(lab: Lab, names: list[str]) -> list[str]:
 def run_checks(lab: Lab, names: list[str]) -> Counter[str]:
     shutil.rmtree(lab.records, ignore_errors=True)
     lab.records.mkdir()
+    for variant in rdma_core.VERSIONS:
+        if any(name.startswith(f"rdma-core.{variant}.") for name in names):
+            rdma_core.fetch(lab, variant)
     words = Counter()
     decode = [f"{TEST}/support/isolate", *python("lab.decode", str(lab.build))]
     on_host = {"decode": partial(by_status, decode)}

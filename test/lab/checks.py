@@ -6,7 +6,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from lab import conformance, ctest
+from lab import conformance, ctest, rdma_core
 from lab.sides import DEVICES, Lab, peer
 from lab.verdicts import Check, Checks, lacks
 from legacy.cases import CASES, Case
@@ -107,5 +107,5 @@ def conversion(lab: Lab) -> Checks:
 
 def guest_checks(lab: Lab) -> dict[str, Check]:
     groups = (programs, conversion, ofa_peer, ofa_provider, ofa_registry, iwarp, ctest.checks,
-              conformance.checks)
+              conformance.checks, rdma_core.checks)
     return {name: run for group in groups for name, run in group(lab)}

@@ -1,6 +1,7 @@
 """The conformance suite on the lab's devices, for Dapple and for OFA's stack."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from shlex import quote
@@ -29,26 +30,31 @@ def word_for(test: ElementTree.Element) -> str:
     return "skipped" if test.find("skipped") is not None else "passed"
 
 
-def results(lab: Lab, adapter: str) -> list[ElementTree.Element]:
-    return [test for file in sorted(lab.records.glob(f"{adapter}.*.xml"))
+def results(lab: Lab, record: str) -> list[ElementTree.Element]:
+    return [test for file in sorted(lab.records.glob(f"{record}.*.xml"))
             for test in ElementTree.parse(file).iter("testcase")]
 
 
-def preloads(side: Side) -> str:
-    """Libraries to load once, since loading them in every forked test takes most of its time."""
+def debians_rdma_core() -> list[str]:
     drivers = [*debian_libraries().glob("libibverbs/librxe-*"),
                *debian_libraries().glob("libibverbs/libsiw-*")]
+    return ["librdmacm.so.1", *map(str, drivers)]
+
+
+def preloads(side: Side, rdma_core: Sequence[str]) -> str:
+    """Libraries to load once, since loading them in every forked test takes most of its time."""
     # OFA's provider does work when it loads, so each test must load that for itself.
     provider = [] if side.ofa_registry else ["libdapple-verbs.so.2"]
-    return ":".join(["librdmacm.so.1", *map(str, drivers), *provider])
+    return ":".join([*(rdma_core or debians_rdma_core()), *provider])
 
 
-def measure(lab: Lab, side: Side, options: str, count: int = SHARDS) -> str | None:
+def measure(lab: Lab, side: Side, record: str, options: str, count: int = SHARDS,
+            rdma_core: Sequence[str] = ()) -> str | None:
     """Runs the suite, and fails only if that gave no results for this stack."""
     shards = {}
-    loader = f"env LD_PRELOAD={quote(preloads(side))}"
+    loader = f"env LD_PRELOAD={quote(preloads(side, rdma_core))}"
     for index in range(count):
-        file = lab.records / f"{side.adapter}.{index}.xml"
+        file = lab.records / f"{record}.{index}.xml"
         shard = replace(side, seconds=SECONDS, settings={
             "GTEST_TOTAL_SHARDS": str(count), "GTEST_SHARD_INDEX": str(index),
             "DAPPLE_LOG": "warn"})
@@ -63,12 +69,12 @@ def measure(lab: Lab, side: Side, options: str, count: int = SHARDS) -> str | No
     return failure
 
 
-def certify(lab: Lab, side: Side) -> str | None:
-    if failure := measure(lab, side, "--path verbs"):
+def certify(lab: Lab, side: Side, record: str, rdma_core: Sequence[str] = ()) -> str | None:
+    if failure := measure(lab, side, record, "--path verbs", rdma_core=rdma_core):
         return failure
-    tests = results(lab, side.adapter)
+    tests = results(lab, record)
     words = Counter(map(word_for, tests))
-    print(f"The suite on {side.adapter}: {dict(words)}")
+    print(f"The suite on {record}: {dict(words)}")
     reasons = Counter(skip.get("message").strip().splitlines()[-1]
                       for test in tests for skip in test.iter("skipped"))
     for reason, count in reasons.most_common():
@@ -80,10 +86,11 @@ def certify(lab: Lab, side: Side) -> str | None:
 
 def checks(lab: Lab) -> Checks:
     for device in DEVICES:
-        yield f"conformance.{device}", partial(certify, lab, lab.dapple(device))
+        yield f"conformance.{device}", partial(certify, lab, lab.dapple(device), device)
     for device in DEVICES:
         others = "--gtest_filter=-" + ":".join(FATAL_WITH_OFA.get(device, []))
-        yield f"compare.{device}", partial(measure, lab, lab.ofa(device), others, OFA_SHARDS)
+        yield f"compare.{device}", partial(measure, lab, lab.ofa(device), f"ofa-{device}", others,
+                                           OFA_SHARDS)
 
 
 def table(lab: Lab) -> str:

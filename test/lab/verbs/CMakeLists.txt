@@ -21,3 +21,5 @@ foreach(device siw rxe)
     verbs_test(${device} move *Move.*)
     verbs_test(${device} removal Removal.*)
 endforeach()
+
+dapple_test(verbs.symbols COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-symbols ${verbs})

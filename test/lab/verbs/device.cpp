@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <fstream>
 
 #include "test/lab/verbs/fixtures.hpp"
 
@@ -38,7 +39,36 @@ SOLO_TEST(Choice, by_interface_address_or_name_and_port) {
     expect_device("by-name", "spare0", "10.77.4.2");
     expect_device("any-port", "rxe0", "10.77.3.2");
     expect_device("first", "siw0", "10.77.2.2");
+    expect_device("by-subnet", "rxe0", "10.77.3.2");
+    expect_device("candidates", "rxe0", "10.77.3.2");
     CHECK_TEXT(log.text(), "");
+}
+
+SOLO_TEST(Choice, the_attributes_are_as_ofa_writes_them) {
+    const auto from_sysfs = [&](const char* file) {
+        std::string word;
+        std::ifstream("/sys/class/infiniband/" + provider_attribute("DAT_IB_DEVICE_NAME") + file) >>
+            word;
+        return word;
+    };
+    CHECK_TEXT(provider_attribute("DAT_IB_NODE_GUID"), from_sysfs("/node_guid"));
+    CHECK_TEXT(provider_attribute("DAT_IB_GID"), from_sysfs("/ports/1/gids/0"));
+    CHECK_TEXT(provider_attribute("DAT_IB_PORT_STATUS"), "ACTIVE");
+    CHECK_TEXT(provider_attribute("DAT_IB_CONNECTIVITY_MODE"), "DIRECT");
+}
+
+SOLO_TEST(Choice, a_free_qualifier_is_one_of_the_setting_ports) {
+    const NamedAdapter adapter(over_tcp() ? "siw-ports" : "rxe-ports");
+    DAT_EVD_HANDLE evd = nullptr;
+    OK(dat_evd_create(adapter.ia, 8, nullptr, DAT_EVD_CR_FLAG, &evd));
+    std::array<DAT_CONN_QUAL, 3> taken{};
+    DAT_PSP_HANDLE point = nullptr;
+    OK(dat_psp_create_any(adapter.ia, &taken[0], evd, DAT_PSP_CONSUMER_FLAG, &point));
+    OK(dat_psp_create_any(adapter.ia, &taken[1], evd, DAT_PSP_CONSUMER_FLAG, &point));
+    RETURNS(dat_psp_create_any(adapter.ia, &taken[2], evd, DAT_PSP_CONSUMER_FLAG, &point),
+            DAT_CONN_QUAL_UNAVAILABLE);
+    CHECK_EQ(std::min(taken[0], taken[1]), 7100U);
+    CHECK_EQ(std::max(taken[0], taken[1]), 7101U);
 }
 
 SOLO_TEST(Choice, a_missing_device_falls_back_with_one_warning) {

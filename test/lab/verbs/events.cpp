@@ -84,19 +84,48 @@ PAIR_TEST(Events, reject_data_keeps_its_size_even_if_it_is_empty) {
 
 PAIR_TEST(Events, a_death_is_broken) {
     need_farewell();
+    const Log log;
     establish(ep);
     if (active) die();
     ep.expect(DAT_CONNECTION_EVENT_BROKEN);
+    CHECK(log.says("warning: lost the connection to") && log.says("died"));
 }
 
 PAIR_TEST(Events, a_refused_access_is_broken_on_both_sides) {
     need_farewell();
+    const Log log;
     establish(ep);
     const Buffer closed = make_buffer(64, local_rights | DAT_MEM_PRIV_REMOTE_READ_FLAG);
     const DAT_RMR_TRIPLET remote = from_passive(closed.remote());
     if (active) OK(ep.post_write(closed, remote));
     if (active) ep.expect_request(0, DAT_DTO_ERR_REMOTE_ACCESS);
     ep.expect(DAT_CONNECTION_EVENT_BROKEN);
+    CHECK(log.says("warning: lost the connection to"));
+    if (active) CHECK(log.says("remote access error"));
+}
+
+PAIR_TEST(Events, a_message_that_is_too_long_is_named_as_the_cause) {
+    const Log log;
+    if (passive) OK(ep.post_recv(make_buffer(8)));
+    establish(ep);
+    if (active) OK(ep.post_send(make_buffer(64)));
+    expect_broken(ep);
+    if (passive) CHECK(log.says("warning: lost the connection to") && log.says("length error"));
+}
+
+PAIR_TEST(Events, a_close_is_silent) {
+    const Log log;
+    establish(ep);
+    if (active) OK(dat_ep_disconnect(ep, DAT_CLOSE_GRACEFUL_FLAG));
+    ep.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+    CHECK_TEXT(log.text(), "");
+}
+
+SOLO_TEST(Events, only_infiniband_and_roce_are_blamed_for_an_unanswered_request) {
+    const Log log;
+    OK(ep.connect(listen(), "", 2'000'000));
+    ep.expect(DAT_CONNECTION_EVENT_TIMED_OUT);
+    CHECK_EQ(log.says("InfiniBand"), !over_tcp());
 }
 
 PAIR_TEST(Events, a_disconnect_behind_a_stuck_send_is_no_failure) {
