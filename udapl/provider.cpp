@@ -5,6 +5,7 @@
 
 #include <dat2/dapple.h>
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <array>
 #include <cstring>
@@ -14,10 +15,17 @@
 namespace dapple {
 namespace {
 
+using RegistryCall = decltype(&dat_registry_add_provider);
+
+struct Registered {
+    Entry* entry;
+    RegistryCall remove;
+};
+
 struct Entries {
     std::mutex mutex; // taken before any entry's lock
     std::list<Entry> all;
-    std::vector<Entry*> registered;
+    std::vector<Registered> registered;
 };
 
 /// Never destroyed: other threads and late destructors may still call while the process exits.
@@ -107,10 +115,49 @@ Entry& find_or_make(std::list<Entry>& all, const DAT_PROVIDER_INFO& info,
     return entry;
 }
 
+void strike_off(Entries& known, const Entry& entry) {
+    std::erase_if(known.registered, [&](const Registered& each) { return each.entry == &entry; });
+}
+
+/// Field 8, if Dapple's registry is the one that is initialising this entry.
 const char* platform_data_of(const DAT_PROVIDER_INFO* info) {
     const auto get = reinterpret_cast<decltype(&dapple_registry_platform_data)>(
         dlsym(RTLD_DEFAULT, "dapple_registry_platform_data"));
     return get ? get(info) : nullptr;
+}
+
+/// Another vendor's registry, or else RTLD_DEFAULT. A program may have opened it with RTLD_LOCAL,
+/// so its calls cannot simply be imported.
+void* foreign_registry() {
+    struct Found {
+        std::array<const char*, 8> paths{};
+        std::size_t count = 0;
+    } found;
+    dl_iterate_phdr(
+        [](dl_phdr_info* object, std::size_t, void* data) {
+            auto& [paths, count] = *static_cast<Found*>(data);
+            if (std::strstr(object->dlpi_name, "libdat2")) paths.at(count++) = object->dlpi_name;
+            return int{count == paths.size()};
+        },
+        &found);
+    for (const char* path : std::span(found.paths).first(found.count)) {
+        void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+        if (library && !dlsym(library, "dapple_registry_file")) return library;
+    }
+    return RTLD_DEFAULT;
+}
+
+/// OFA's registry calls its own functions by name, and crashes if another's come first.
+bool is_shadowed(void* registry) {
+    const void* first = dlvsym(RTLD_DEFAULT, "dat_ia_query", "DAT_2.0");
+    return first && first != dlvsym(registry, "dat_ia_query", "DAT_2.0") &&
+           dlsym(RTLD_DEFAULT, "dapple_registry_file");
+}
+
+/// The version keeps libdat.so.1's calls of the same names out. Some registries have none.
+RegistryCall registry_call(void* registry, const char* name) {
+    void* call = dlvsym(registry, name, "DAT_2.0");
+    return reinterpret_cast<RegistryCall>(call ? call : dlsym(registry, name));
 }
 
 } // namespace
@@ -118,8 +165,8 @@ const char* platform_data_of(const DAT_PROVIDER_INFO* info) {
 Entry* Entry::named(const char* name) {
     Entries& known = get_entries();
     const std::lock_guard guard(known.mutex);
-    for (auto entry = known.registered.rbegin(); entry != known.registered.rend(); ++entry) {
-        if (name && std::strcmp((*entry)->info.ia_name, name) == 0) return *entry;
+    for (auto each = known.registered.rbegin(); each != known.registered.rend(); ++each) {
+        if (name && std::strcmp(each->entry->info.ia_name, name) == 0) return each->entry;
     }
     return nullptr;
 }
@@ -127,6 +174,17 @@ Entry* Entry::named(const char* name) {
 void register_provider(const DAT_PROVIDER_INFO* info, const char* instance_data,
                        const ProviderParts& parts) noexcept try {
     const char* platform_data = platform_data_of(info);
+    void* registry = platform_data ? RTLD_DEFAULT : foreign_registry();
+    if (is_shadowed(registry)) {
+        return log::error(
+            "{} cannot open: the program has loaded a second DAT registry beside the "
+            "one it started with, and must use that first one",
+            std::string_view(info->ia_name));
+    }
+    const RegistryCall add = registry_call(registry, "dat_registry_add_provider");
+    const RegistryCall remove = registry_call(registry, "dat_registry_remove_provider");
+    if (!add || !remove) return log::error("the provider finds no DAT registry in this process");
+
     Entries& known = get_entries();
     std::unique_lock list_guard(known.mutex);
     Entry& entry = find_or_make(known.all, *info, parts);
@@ -135,10 +193,10 @@ void register_provider(const DAT_PROVIDER_INFO* info, const char* instance_data,
         entry.instance_data = instance_data ? instance_data : "";
         entry.platform_data = platform_data ? platform_data : "";
     }
-    std::erase(known.registered, &entry);
-    known.registered.push_back(&entry);
+    strike_off(known, entry);
+    known.registered.push_back({&entry, remove});
     list_guard.unlock();
-    dat_registry_add_provider(&entry.table, &entry.info);
+    add(&entry.table, &entry.info);
 } catch (const std::bad_alloc&) {
     errno = ENOMEM; // the registry's only clue
 }
@@ -148,14 +206,14 @@ void unregister_provider(const DAT_PROVIDER_INFO* info) noexcept {
     if (!known) return;
     std::unique_lock list_guard(known->mutex);
     const auto found = std::ranges::find_if(
-        known->registered, [&](const Entry* entry) { return same(entry->info, *info); });
+        known->registered, [&](const Registered& each) { return same(each.entry->info, *info); });
     if (found == known->registered.end()) return;
-    Entry& entry = **found;
+    const auto [entry, remove] = *found;
     list_guard.unlock();
     // In this order, a child forked meanwhile can open whatever its registry lists.
-    dat_registry_remove_provider(&entry.table, &entry.info);
+    remove(&entry->table, &entry->info);
     list_guard.lock();
-    std::erase(known->registered, &entry);
+    strike_off(*known, *entry);
 }
 
 } // namespace dapple
