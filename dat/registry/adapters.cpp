@@ -86,16 +86,16 @@ Use use_added_by_program(const Request& request) {
 
 thread_local const Entry* initialising = nullptr;
 
-Use use_entry(const Entry& entry) {
-    const auto dead = [&](std::string_view reason) {
-        // Only at info: MPI libraries try every entry, on every rank.
-        log(Level::info, "adapter {:?} on line {} of {:?} does not load: {}", entry.name,
-            entry.line, the<Configuration>().path(), reason);
-        return nullptr;
-    };
-    const Library library = load_library(entry.library);
-    if (!library.init) return dead(library.text);
+/// Field 7 as the provider gets it. Defaults come first, so that any explicit setting wins.
+std::string instance_data_for(const Entry& entry, const Library& library) {
+    if (library.is_ofa) return with_port(entry.instance_data);
+    const bool old_program = entry.stands_in || entry.for_dat_1_2;
+    const bool ours = kind_of(entry.library) != Provider::foreign;
+    return (old_program && ours ? "compat=ofa " : "") + entry.instance_data;
+}
 
+/// Null if the provider registers nothing.
+Use use_entry(const Entry& entry, const Library& library) {
     // The provider speaks 2.0 even if the entry is for 1.2 programs.
     const Interface interface =
         entry.interface.major == 1 ? Interface{2, 0, entry.interface.thread_safe} : entry.interface;
@@ -115,7 +115,7 @@ Use use_entry(const Entry& entry) {
     const auto lock = lock_lifecycle();
     if (Use registered = use_registered(false)) return registered;
 
-    const std::string data = library.is_ofa ? with_port(entry.instance_data) : entry.instance_data;
+    const std::string data = instance_data_for(entry, library);
     const Entry* outer = std::exchange(initialising, &entry);
     errno = 0;
     library.init(&info, data.c_str());
@@ -124,7 +124,19 @@ Use use_entry(const Entry& entry) {
 
     if (Use registered = use_registered(true)) return registered;
     if (short_of_memory) throw std::bad_alloc();
-    return dead("its provider registered nothing");
+    return nullptr;
+}
+
+DAT_RETURN open_on(Use registration, const DAT_IA_HANDLE* ia, const ProviderCall& open) {
+    // The record is allocated first, so that nothing can fail once the adapter is open.
+    Tables::Adapters record{{nullptr, registration.get()}};
+    auto node = record.extract(record.begin());
+    const DAT_RETURN result = open(*registration->provider);
+    if (result != DAT_SUCCESS) return result;
+    node.key() = *ia;
+    node.mapped() = registration.release();
+    with_tables([&](Tables& all) { all.adapters.insert(std::move(node)); });
+    return DAT_SUCCESS;
 }
 
 Interface interface_of(const DAT_PROVIDER_INFO& info) {
@@ -140,27 +152,20 @@ DAT_RETURN check(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {
 
 } // namespace
 
-DAT_RETURN open_adapter(const Request& request, const DAT_IA_HANDLE* ia, const ProviderCall& open) {
-    Use registration = use_added_by_program(request);
-    if (!registration) {
-        auto& configuration = the<Configuration>();
-        configuration.report_problems();
-        const std::vector<Entry> entries = configuration.candidates(request);
-        if (entries.empty()) return error(DAT_PROVIDER_NOT_FOUND, configuration.explain(request));
-        for (auto entry = entries.begin(); entry != entries.end() && !registration; ++entry)
-            registration = use_entry(*entry);
-        if (!registration) return error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
-    }
+Attempt open_entry(const Entry& entry, const DAT_IA_HANDLE* ia, const ProviderCall& open) {
+    constexpr DAT_RETURN not_found = error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+    const Library library = load_provider(entry);
+    if (!library.init) return {not_found, library.text};
+    Use registration = use_entry(entry, library);
+    if (!registration) return {not_found, "its provider registered nothing"};
+    return {open_on(std::move(registration), ia, open)};
+}
 
-    // The record is allocated first, so that nothing can fail once the adapter is open.
-    Tables::Adapters record{{nullptr, registration.get()}};
-    auto node = record.extract(record.begin());
-    const DAT_RETURN result = open(*registration->provider);
-    if (result != DAT_SUCCESS) return result;
-    node.key() = *ia;
-    node.mapped() = registration.release();
-    with_tables([&](Tables& all) { all.adapters.insert(std::move(node)); });
-    return DAT_SUCCESS;
+std::optional<DAT_RETURN> open_added_by_program(const Request& request, const DAT_IA_HANDLE* ia,
+                                                const ProviderCall& open) {
+    Use registration = use_added_by_program(request);
+    if (!registration) return {};
+    return open_on(std::move(registration), ia, open);
 }
 
 DAT_RETURN close_adapter(DAT_IA_HANDLE ia, const ProviderCall& close) {

@@ -15,9 +15,18 @@ namespace dapple::registry {
 /// Asks a provider to open or close an adapter.
 using ProviderCall = std::function<DAT_RETURN(const DAT_PROVIDER&)>;
 
-/// Finds the provider for a request, loading and initialising it if need be, and runs `open`, which
-/// stores the handle in `*ia` if it succeeds.
-DAT_RETURN open_adapter(const Request& request, const DAT_IA_HANDLE* ia, const ProviderCall& open);
+struct Attempt {
+    DAT_RETURN result = DAT_SUCCESS;
+    std::optional<std::string> unloaded; ///< why there was no provider to ask
+};
+
+/// Loads and initialises an entry's provider if need be, and runs `open`, which stores the handle
+/// in `*ia` if it succeeds.
+Attempt open_entry(const Entry& entry, const DAT_IA_HANDLE* ia, const ProviderCall& open);
+
+/// The same on a provider that the program registered itself, if one serves the request.
+std::optional<DAT_RETURN> open_added_by_program(const Request& request, const DAT_IA_HANDLE* ia,
+                                                const ProviderCall& open);
 
 /// Runs `close` and, if it succeeds on the provider's last adapter, finalises the provider.
 DAT_RETURN close_adapter(DAT_IA_HANDLE ia, const ProviderCall& close);

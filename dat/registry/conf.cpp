@@ -150,6 +150,22 @@ std::string_view take_until(std::string_view& text, std::string_view ends) {
     return taken;
 }
 
+/// The words of field 7 or 8 that are, or are not, of the form key=value.
+std::vector<std::string_view> words_of(std::string_view field, bool settings) {
+    std::vector<std::string_view> words;
+    while (!field.empty()) {
+        const std::string_view word = take_until(field, " \t,;");
+        if (!word.empty() && (word.find('=') != word.npos) == settings) words.push_back(word);
+    }
+    return words;
+}
+
+std::string joined(const std::vector<std::string_view>& words) {
+    std::string text;
+    for (const std::string_view word : words) text.append(text.empty() ? "" : " ").append(word);
+    return text;
+}
+
 } // namespace
 
 Conf parse_conf(std::string_view text) {
@@ -172,6 +188,22 @@ std::string with_port(std::string_view instance_data) {
     const std::string_view device = take_until(skip_blanks(instance_data), blanks);
     const std::string_view port = skip_blanks(instance_data);
     return fmt::format("{} {}", device, port.empty() ? "1" : port);
+}
+
+std::string place_in(std::string_view instance_data) {
+    return joined(words_of(instance_data, false));
+}
+
+std::string settings_in(std::string_view instance_data) {
+    return joined(words_of(instance_data, true));
+}
+
+std::string setting_of(const Entry& entry, std::string_view key) {
+    const std::string fields = entry.instance_data + ' ' + entry.platform_data;
+    std::string value;
+    for (const std::string_view word : words_of(fields, true))
+        if (word.find('=') == key.size() && is(word, key)) value = word.substr(key.size() + 1);
+    return value;
 }
 
 std::optional<std::string> alias_settings(std::string_view aliases, const std::string& name) {

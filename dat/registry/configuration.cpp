@@ -14,6 +14,7 @@
 #include <tuple>
 
 #include "dat/registry/library.hpp"
+#include "dat/registry/stock.hpp"
 #include "dat/registry/support.hpp"
 
 namespace dapple::registry {
@@ -40,18 +41,31 @@ int read_file(const std::string& path, std::string& text) {
     return EFBIG;
 }
 
-std::string find_file() {
-    if (const char* chosen = secure_getenv("DAT_OVERRIDE"); chosen && *chosen) return chosen;
+bool under_dapple_run() {
+    const char* value = secure_getenv("DAPPLE_RUN");
+    return value && std::string_view(value) == "1";
+}
 
+/// The dat.conf that comes with Dapple, or where it should be.
+std::string own_file() {
     // The first is where a build tree has it, and the second where an installation does.
     const std::string folder = registry_folder() + '/';
     std::string installed = (*DAPPLE_CONF_PATH == '/' ? "" : folder) + DAPPLE_CONF_PATH;
     char real[PATH_MAX];
     for (const std::string& path : {folder + "../etc/dat.conf", installed})
         if (realpath(path.c_str(), real)) return real;
-    for (const char* path : {"/etc/dat.conf", "/etc/rdma/dat.conf"})
-        if (access(path, F_OK) == 0) return path;
     return installed;
+}
+
+std::string find_file() {
+    if (const char* chosen = secure_getenv("DAT_OVERRIDE"); chosen && *chosen) return chosen;
+
+    const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
+    std::string own = own_file();
+    if (exists(own) && !under_dapple_run()) return own;
+    for (const char* path : {"/etc/dat.conf", "/etc/rdma/dat.conf"})
+        if (exists(path)) return path;
+    return exists(own) || !under_dapple_run() ? own : registry_folder() + "/dapple/run.conf";
 }
 
 Conf load(const std::string& path) {
@@ -63,6 +77,30 @@ Conf load(const std::string& path) {
                                   ? fmt::format("it is larger than {} MiB", max_file_mib)
                                   : fmt::format("it cannot be read: {}", std::strerror(failure));
     return {.problems = {{.cause = cause}}, .problem_count = 1};
+}
+
+bool is_one_dapple_entry(const Conf& conf) {
+    return conf.entries.size() == 1 && kind_of(conf.entries[0].library) != Provider::foreign;
+}
+
+/// The default entry of `dapple run`, where the site's file is not one itself.
+Entry installed_default() {
+    Entry entry{.name = "dapple", .interface = {2, 0}, .library = "libdapple-verbs.so.2"};
+    for (const std::string& path : {registry_folder() + "/dapple/run.conf", own_file()})
+        if (Conf conf = load(path); is_one_dapple_entry(conf)) entry = std::move(conf.entries[0]);
+    entry.line = 0;
+    return entry;
+}
+
+/// Gives another vendor's entry the provider and the settings of `model`. Its own settings still
+/// win, and it reports the extension that its hardware would.
+void take_over(Entry& entry, const Entry& model) {
+    const bool iwarp = entry.name.find("iwarp") != std::string::npos;
+    entry.platform_data = fmt::format("{} {} {} {} {}", settings_in(model.instance_data),
+                                      model.platform_data, iwarp ? "extension=iw" : "extension=ib",
+                                      settings_in(entry.instance_data), entry.platform_data);
+    entry.library = model.library;
+    entry.stands_in = true;
 }
 
 /// The edit distance between the beginnings of two names, ignoring case.
@@ -108,6 +146,7 @@ DAT_PROVIDER_INFO provider_info(std::string_view name, const Interface& interfac
 }
 
 Configuration::Configuration() : path_(find_file()), conf_(load(path_)) {
+    if (under_dapple_run()) stand_in();
     std::set<std::tuple<std::string_view, unsigned, bool>> seen;
     for (const Entry& entry : conf_.entries) {
         by_name_[entry.name].push_back(&entry);
@@ -117,23 +156,65 @@ Configuration::Configuration() : path_(find_file()), conf_(load(path_)) {
     }
 }
 
+void Configuration::stand_in() {
+    std::vector<Entry>& entries = conf_.entries;
+    if (entries.empty() && conf_.problems.empty()) {
+        conf_.problems.push_back({.cause = "it has no entries"});
+        conf_.problem_count = 1;
+    }
+    if (!is_one_dapple_entry(conf_)) entries.push_back(installed_default());
+    default_entry_ = &entries.back();
+    for (Entry& entry : entries)
+        if (kind_of(entry.library) == Provider::foreign) take_over(entry, *default_entry_);
+}
+
+std::string Configuration::origin(const Entry& entry) const {
+    return entry.line == 0 ? "of `dapple run`"
+                           : fmt::format("on line {} of {:?}", entry.line, path_);
+}
+
+Position Configuration::position(const std::string& name) const {
+    const std::vector<Entry>& entries = conf_.entries;
+    return {name == entries.front().name, name == entries.back().name || !by_name_.contains(name)};
+}
+
+/// The entry for an alias or, when standing in, for a stock name.
+std::optional<Entry> Configuration::unlisted(const Request& request) const {
+    if (conf_.entries.empty()) return {};
+    Entry entry = standing_in() ? default_entry() : conf_.entries.front();
+    entry.name = request.name;
+    entry.stands_in = standing_in();
+    if (standing_in() && is_stock(entry.name)) {
+        // A place that was chosen for Dapple outranks what OFA's file would have said.
+        const std::string chosen = place_in(entry.instance_data);
+        entry.instance_data = chosen.empty() ? stock_place(entry.name) : chosen;
+        entry.platform_data.clear();
+        take_over(entry, default_entry());
+        return entry;
+    }
+    const char* aliases = secure_getenv("DAPPLE_ALIASES");
+    const auto settings = alias_settings(aliases ? aliases : "", request.name);
+    if (!settings) return {};
+    entry.platform_data += ' ' + *settings;
+    return entry;
+}
+
 std::vector<Entry> Configuration::candidates(const Request& request) const {
     std::vector<Entry> found;
-    const char* aliases = secure_getenv("DAPPLE_ALIASES");
     if (const auto named = by_name_.find(request.name); named != by_name_.end()) {
         for (const Entry* entry : named->second) found.push_back(*entry);
-    } else if (aliases && !conf_.entries.empty()) {
-        if (const auto settings = alias_settings(aliases, request.name)) {
-            Entry& alias = found.emplace_back(conf_.entries.front());
-            alias.name = request.name;
-            alias.interface.thread_safe = request.interface.thread_safe;
-            alias.platform_data += ' ' + *settings;
-        }
+        // What another vendor's library could not do is no reason to refuse.
+        const auto serves = [&](const Entry& entry) { return !request.mismatch(entry.interface); };
+        if (found.front().stands_in && std::ranges::none_of(found, serves))
+            found.front().interface = {2, 0, request.interface.thread_safe};
+    } else if (std::optional<Entry> entry = unlisted(request)) {
+        entry->interface.thread_safe = request.interface.thread_safe;
+        found.push_back(*std::move(entry));
     }
     std::erase_if(found, [&](const Entry& entry) { return request.mismatch(entry.interface); });
-    std::ranges::sort(found, {}, [&](const Entry& entry) {
+    std::ranges::stable_sort(found, {}, [&](const Entry& entry) {
         return std::tuple(entry.interface.thread_safe != request.interface.thread_safe,
-                          entry.interface.major != request.interface.major, entry.line);
+                          entry.interface.major != request.interface.major);
     });
     return found;
 }
@@ -141,17 +222,16 @@ std::vector<Entry> Configuration::candidates(const Request& request) const {
 DAT_RETURN_SUBTYPE Configuration::explain(const Request& request) const {
     const auto named = by_name_.find(request.name);
     if (named == by_name_.end()) {
-        if (logs(Level::warn))
-            log(Level::warn, "no adapter {:?} in {:?}: {}", request.name, path_,
-                hint_for(request.name));
+        warn_once(fmt::format("no adapter {0:?} in {1:?}: {2}; `dapple run --ia {0:?}` serves it",
+                              request.name, path_, hint_for(request.name)));
         return DAT_NAME_NOT_REGISTERED;
     }
     // The subtypes rise in the order in which a request is checked.
     const Entry* closest = std::ranges::max(
         named->second, {}, [&](const Entry* entry) { return request.mismatch(entry->interface); });
-    log(Level::warn, "adapter {:?} on line {} of {:?} is {}, but the program asks for {}",
-        request.name, closest->line, path_, describe(closest->interface),
-        describe(request.interface));
+    warn_once(fmt::format("adapter {:?} {} is {}, but the program asks for {}", request.name,
+                          origin(*closest), describe(closest->interface),
+                          describe(request.interface)));
     return request.mismatch(closest->interface);
 }
 
@@ -176,10 +256,12 @@ void Configuration::report_problems() {
     if (reported_.test_and_set()) return;
     const std::size_t shown = std::min(conf_.problems.size(), max_logged_problems);
     for (std::size_t i = 0; i < shown; ++i) {
-        // A missing file is normal where a program only looks for adapters. An open will say more.
+        // A missing file is normal where a program only looks for adapters. An open will say more,
+        // unless `dapple run` makes it succeed.
         const Problem& problem = conf_.problems[i];
         if (problem.line == 0)
-            log(Level::info, "{:?} is not used: {}", path_, problem.cause);
+            log(standing_in() ? Level::warn : Level::info, "{:?} is not used: {}", path_,
+                problem.cause);
         else
             log(Level::warn, "line {} of {:?} is not used: {}", problem.line, path_, problem.cause);
     }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "dat/registry/conf.hpp"
+#include "dat/registry/failures.hpp"
 
 namespace dapple::registry {
 
@@ -26,6 +27,9 @@ struct Request {
 DAT_PROVIDER_INFO provider_info(std::string_view name, const Interface& interface);
 
 /// Read once, as `the<Configuration>()`, and constant from then on.
+///
+/// Under `dapple run` it stands in: the file is the site's, Dapple's provider replaces every other
+/// vendor's, and the default entry and OFA's stock names are there whatever the file holds.
 class Configuration {
 public:
     Configuration();
@@ -33,11 +37,19 @@ public:
     const std::string& path() const { return path_; }
     const Conf& conf() const { return conf_; }
 
+    bool standing_in() const { return default_entry_ != nullptr; }
+    /// Only when standing in. It gives its library and settings to the names that it stands in for.
+    const Entry& default_entry() const { return *default_entry_; }
+
+    /// Where an entry comes from, to follow its name in a message.
+    std::string origin(const Entry& entry) const;
+    Position position(const std::string& name) const;
+
     /// What a 2.0 program is shown: the entries that it can open, less repeats.
     const std::vector<const Entry*>& listed() const { return listed_; }
 
-    /// The entries that can serve a request, best first. For an alias it is the file's first entry
-    /// under the alias's name.
+    /// The entries that can serve a request, best first. For an alias it is the file's first entry,
+    /// or the default entry, under the alias's name.
     std::vector<Entry> candidates(const Request& request) const;
 
     /// Logs why there are no candidates, and gives the subtype that says so.
@@ -47,10 +59,13 @@ public:
     void report_problems();
 
 private:
+    void stand_in();
+    std::optional<Entry> unlisted(const Request& request) const;
     std::string hint_for(const std::string& name) const;
 
     std::string path_;
     Conf conf_;
+    const Entry* default_entry_ = nullptr;
     std::unordered_map<std::string_view, std::vector<const Entry*>> by_name_;
     std::vector<const Entry*> listed_;
     std::atomic_flag reported_;

@@ -71,7 +71,7 @@ DAT_RETURN dapple_registry_load_library(size_t index, const char** text) {
     return guarded([&]() -> DAT_RETURN {
         const auto& entries = the<Configuration>().conf().entries;
         if (index >= entries.size()) return error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG1);
-        const Library library = load_library(entries[index].library);
+        const Library library = load_provider(entries[index]);
         auto* kept = new Kept{library.text};
         kept->next = newest.exchange(kept);
         *text = kept->text.c_str();

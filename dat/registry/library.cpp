@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dat/registry/failures.hpp"
 #include "dat/registry/locks.hpp"
 #include "dat/registry/support.hpp"
 
@@ -78,8 +80,6 @@ Library examine(void* handle) {
             map->l_name, dlsym(handle, "dapl_extensions") != nullptr};
 }
 
-} // namespace
-
 Library load_library(const std::string& name) {
     share_registry();
     std::string reason;
@@ -92,6 +92,40 @@ Library load_library(const std::string& name) {
         reason += (reason.empty() ? "" : "; ") + loader_error();
     }
     return {.text = reason};
+}
+
+} // namespace
+
+Provider kind_of(const std::string& library) {
+    const std::string_view file = basename(library.c_str());
+    if (file.starts_with("libdapple-verbs.")) return Provider::verbs;
+    return file.starts_with("libdapple-socket.") ? Provider::socket : Provider::foreign;
+}
+
+std::string software_provider_for(std::string library) {
+    constexpr std::string_view verbs = "libdapple-verbs.";
+    if (kind_of(library) == Provider::verbs)
+        library.replace(library.rfind(verbs), verbs.size(), "libdapple-socket.");
+    return library;
+}
+
+bool may_fall_back(const Entry& entry) {
+    const char* variable = secure_getenv("DAPPLE_FALLBACK");
+    const std::string value = variable && *variable ? variable : setting_of(entry, "fallback");
+    return strcasecmp(value.c_str(), "off") != 0;
+}
+
+Library load_provider(const Entry& entry) {
+    Library named = load_library(entry.library);
+    if (named.init || kind_of(entry.library) != Provider::verbs || !may_fall_back(entry))
+        return named;
+    Library software = load_library(software_provider_for(entry.library));
+    if (!software.init) return named;
+    warn_once(
+        fmt::format("using TCP and shared memory, since the verbs provider, which needs "
+                    "rdma-core, does not load: {}",
+                    named.text));
+    return software;
 }
 
 std::string registry_folder() {

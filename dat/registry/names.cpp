@@ -194,6 +194,13 @@ DAT_RETURN result_names(DAT_RETURN result, const char** type, const char** subty
     return DAT_SUCCESS;
 }
 
+std::string describe_result(DAT_RETURN result) {
+    const char* type = nullptr;
+    const char* subtype = nullptr;
+    if (result_names(result, &type, &subtype) != DAT_SUCCESS) return fmt::format("{:#x}", result);
+    return *subtype ? fmt::format("{} ({})", type, subtype) : type;
+}
+
 const char* event_name(DAT_EVENT_NUMBER event) {
     return find(events, event);
 }

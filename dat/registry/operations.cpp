@@ -5,7 +5,9 @@
 #include <optional>
 #include <unordered_set>
 
-#include "dat/registry/adapters.hpp"
+#include "dat/registry/failures.hpp"
+#include "dat/registry/opening.hpp"
+#include "dat/registry/places.hpp"
 
 namespace dapple::registry {
 namespace {
@@ -36,10 +38,12 @@ DAT_RETURN open(DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE* async_e
 }
 
 /// A list that is too short is filled and no error, since Open MPI asks for the first eight.
-DAT_RETURN fill_list(const std::vector<const Entry*>& entries, bool translated, DAT_COUNT capacity,
+DAT_RETURN fill_list(std::vector<const Entry*> entries, bool translated, DAT_COUNT capacity,
                      DAT_COUNT* count, DAT_PROVIDER_INFO* list[]) {
     the<Configuration>().report_problems();
     if (!count) return invalid(DAT_INVALID_ARG2);
+    note_listing();
+    if (the<Configuration>().standing_in()) entries = one_per_network(entries);
     *count = static_cast<DAT_COUNT>(entries.size());
     if (entries.empty()) return DAT_SUCCESS;
     if (capacity <= 0) return invalid(DAT_INVALID_ARG1);
@@ -99,7 +103,7 @@ DAT_RETURN list_providers_translated(DAT_COUNT capacity, DAT_COUNT* count,
     for (const Entry& entry : the<Configuration>().conf().entries)
         if (!any.mismatch(entry.interface) && seen.insert(entry.name).second)
             entries.push_back(&entry);
-    return fill_list(entries, true, capacity, count, list);
+    return fill_list(std::move(entries), true, capacity, count, list);
 }
 
 DAT_RETURN providers_related(DAT_NAME_PTR first, DAT_NAME_PTR second,

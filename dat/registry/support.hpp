@@ -49,7 +49,7 @@ T& the() {
 
 enum class Level { off, error, warn, info, debug };
 
-/// Whether DAPPLE_LOG asks for lines of this level.
+/// Whether DAPPLE_LOG, or else one of OFA's variables, asks for lines of this level.
 bool logs(Level level);
 
 /// Writes "dapple: LABEL: text" to standard error in one piece.

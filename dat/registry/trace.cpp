@@ -35,13 +35,6 @@ std::string describe(const Argument& argument, bool succeeded) {
     return fmt::format("{:#x}", argument.bits);
 }
 
-std::string describe(DAT_RETURN result) {
-    const char* type = nullptr;
-    const char* subtype = nullptr;
-    if (result_names(result, &type, &subtype) != DAT_SUCCESS) return fmt::format("{:#x}", result);
-    return *subtype ? fmt::format("{} ({})", type, subtype) : type;
-}
-
 } // namespace
 
 constinit std::atomic<std::uintptr_t> direct_above = UINTPTR_MAX;
@@ -71,7 +64,7 @@ void trace(const Signature& call, std::initializer_list<Argument> arguments, DAT
             names.remove_prefix(name.size());
             line += fmt::format("{}={}", name, describe(argument, result == DAT_SUCCESS));
         }
-        write_line("trace", line + ") = " + describe(result));
+        write_line("trace", line + ") = " + describe_result(result));
         return DAT_SUCCESS;
     });
 }

@@ -16,8 +16,8 @@ target_compile_definitions(registry_fixture PUBLIC MOCK_PATH="$<TARGET_FILE:dapp
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(registry_test calls_test.cpp conf_test.cpp extensions_test.cpp)
-target_link_libraries(registry_test PRIVATE registry_fixture dat_conf dat2)
+add_executable(registry_test calls_test.cpp conf_test.cpp extensions_test.cpp site_test.cpp)
+target_link_libraries(registry_test PRIVATE registry_fixture dat_conf dat2 ${CMAKE_DL_LIBS})
 target_compile_definitions(registry_test PRIVATE LATE_MOCK_PATH="$<TARGET_FILE:dapple-late-mock>"
     COUNTERS_HEADER="${PROJECT_SOURCE_DIR}/dat/include/dat2/dat_ib_counters.h")
 add_dependencies(registry_test dapple-late-mock dapple-socket)

@@ -135,8 +135,9 @@ TEST(Messages, AnUnknownNameLogsOneLine) {
         return stderr_of([&] { EXPECT_EQ(probe(name), unknown_name); });
     };
     EXPECT_EQ(said("OFA-v2-ib\n"), "dapple: warning: no adapter \"OFA-v2-ib\\n\" in \"" + path +
-                                       "\": the nearest name is \"ofa-v2-ib0\"\n");
-    EXPECT_TRUE(said("off").ends_with("line 4 has that name, but it is marked nondefault\n"));
+                                       "\": the nearest name is \"ofa-v2-ib0\"; `dapple run --ia "
+                                       "\"OFA-v2-ib\\n\"` serves it\n");
+    EXPECT_NE(said("off").find("line 4 has that name, but it is marked nondefault"), path.npos);
     setenv("DAPPLE_LOG", "Error", 1);
     EXPECT_EQ(said("other"), "");
 }
@@ -147,7 +148,7 @@ TEST(Messages, AMissingFileListsQuietlyAndIsNamedByAnOpen) {
     EXPECT_EQ(
         stderr_of([] { EXPECT_EQ(probe("a"), unknown_name); }),
         "dapple: warning: no adapter \"a\" in \"/nonexistent/dat.conf\": it cannot be read: No "
-        "such file or directory\n");
+        "such file or directory; `dapple run --ia \"a\"` serves it\n");
 }
 
 TEST(Messages, AnEndlessFileIsRefused) {

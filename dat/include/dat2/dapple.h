@@ -9,7 +9,7 @@ DAT_BEGIN_DECLS
 
 /* A usable line of dat.conf. */
 typedef struct dapple_registry_entry {
-    unsigned line;             /* counting from 1 */
+    unsigned line;             /* counting from 1; 0 for the default entry of `dapple run` */
     DAT_PROVIDER_INFO info;    /* fields 1 to 3 */
     const char* library;       /* field 5, as written */
     const char* instance_data; /* field 7 */

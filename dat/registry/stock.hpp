@@ -1,0 +1,15 @@
+// What the adapter names in OFA's own dat.conf files stand for. Nothing here does I/O.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace dapple::registry {
+
+/// Whether a name is of OFA's families, `ofa-v2-*` and `OpenIB-*`.
+bool is_stock(std::string_view name);
+
+/// Field 7 of a stock name, such as "mlx4_0 2" for ofa-v2-mlx4_0-2u.
+std::string stock_place(std::string_view name);
+
+} // namespace dapple::registry
