@@ -6,13 +6,16 @@ find_package(nlohmann_json 3.9 REQUIRED)
 dapple_internal_library(dapple_perf perf/adapter.cpp perf/link.cpp perf/measure.cpp)
 target_link_libraries(dapple_perf PUBLIC dat2 fmt::fmt PRIVATE Boost::headers)
 
-add_executable(dapple command/main.cpp command/doctor.cpp command/info.cpp command/loader.cpp
-                      command/perf.cpp command/process.cpp command/run.cpp command/survey.cpp)
+add_executable(dapple
+    command/main.cpp command/doctor.cpp command/environment.cpp command/examine_adapters.cpp
+    command/examine_limits.cpp command/examine_peer.cpp command/examine_program.cpp
+    command/info.cpp command/loader.cpp command/meeting.cpp command/perf.cpp command/process.cpp
+    command/run.cpp command/survey.cpp)
 target_compile_definitions(dapple PRIVATE DAPPLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dapple PRIVATE dapple_perf Boost::program_options nlohmann_json::nlohmann_json
                                      ${CMAKE_DL_LIBS})
-set_target_properties(dapple PROPERTIES UNITY_BUILD ON)
-add_dependencies(dapple dat)
+set_target_properties(dapple PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+add_dependencies(dapple dat dapple-stand-in)
 
 # RPATH rather than RUNPATH, so that an LD_LIBRARY_PATH that leads to OFA's libdat2 cannot win.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -71,7 +71,7 @@ class CommandLine(Case):
 
     def test_every_option_is_in_the_manual_page(self):
         manual = (ROOT / "docs/man/dapple.1").read_text().replace("\\-", "-")
-        for command in ("run", "info", "doctor", "perf"):
+        for command in ("run", "env", "info", "doctor", "perf"):
             self.assertIn(command, self.dapple("--help").out)
             text = self.dapple(command, "--help").out
             self.assertIn(f"Usage: dapple {command}", text)
@@ -82,6 +82,8 @@ class CommandLine(Case):
         for line, named in {
             "": "Usage", "frob": "frob", "info --frob": "--frob", "info extra": "extra",
             "doctor a b": "'b'", "run": "no program", "run --": "no program", "run --ia": "--ia",
+            "run --interface": "--interface", "run --interface crc=off true": "--interface",
+            "env --shell fish": "sh, csh, module", "doctor --peer a --listen": "exclude",
             "perf --op post": "send, write, read", "perf --size 0": "--size", "perf --size 1G": "1G",
             "perf --size 8:4": "8:4", "perf --size 8,": "--size", "perf --count=-1": "--count",
             "perf --count 99999999999": "--count", "perf --port 65536": "--port",
@@ -304,7 +306,7 @@ class Fallback(Case):
 class Run(Case):
     def setUp(self):
         super().setUp()
-        del self.environment["DAT_OVERRIDE"]
+        self.use_conf(entry("absent", "libdaplofa.so.2", "absent0 0"))
 
     def opener(self, *names, options=(), program="tools-opener"):
         return self.dapple("run", *options, "--", BIN / program, *names).out.splitlines()
@@ -326,10 +328,15 @@ class Run(Case):
         self.use_conf(entry("mine"))
         self.assertEqual(self.opener("ofa-v2-ib0"), ["listed mine", "ofa-v2-ib0 ib"])
 
-    def test_any_other_file_is_not(self):
-        for text in (entry("ofa-v2-ib0", "libdaplofa.so.2"), entry("a") + entry("b"), ""):
-            self.use_conf(text)
-            self.assertEqual(self.opener("ofa-v2-ib0"), ["listed dapple", "ofa-v2-ib0 ib"])
+    def test_without_dat_override_the_systems_file_is_the_sites(self):
+        del self.environment["DAT_OVERRIDE"]
+        files = [Path("/etc/dat.conf"), Path("/etc/rdma/dat.conf"), (BUILD / "etc/dat.conf").resolve()]
+        self.assertEqual(self.report("run", DAPPLE, "info")["file"], str(next(filter(Path.exists, files))))
+
+    def test_locked_memory_is_raised_and_the_limit_that_select_relies_on_is_not(self):
+        script = 'ulimit -Sl 4 && ulimit -Sn 1024 && exec "$0" run sh -c "ulimit -Sl; ulimit -Hl; ulimit -Sn"'
+        soft, hard, descriptors = self.call("sh", "-c", script, DAPPLE).out.split()
+        self.assertEqual((soft, descriptors), (hard, "1024"))
 
     def test_trace(self):
         self.assertIn("dat_ia_open", self.dapple("run", "--trace", BIN / "tools-opener", "dapple").err)

@@ -15,16 +15,29 @@ enum class Format : std::uint8_t { text, csv, json };
 /// Describes `adapter`, or every adapter if it is empty.
 int info(const std::string& adapter, Format format);
 
-/// `program` may be empty.
-int doctor(const std::string& program, Format format);
+struct DoctorOptions {
+    std::string adapter;   ///< Empty for all; with another host, for the first that opens.
+    std::string interface; ///< In place of field 7.
+    std::string program;   ///< May be empty.
+    std::string peer;      ///< The host to call, if any.
+    bool listen = false;   ///< Whether to wait for such a call.
+    std::uint16_t port = 0;
+    Format format = Format::text;
+};
+int doctor(const DoctorOptions& options);
 
-struct RunOptions {
+/// What `run` and `env` share.
+struct JobOptions {
     std::vector<std::string> adapters;
+    std::string interface;
     bool trace = false;
-    std::vector<std::string> command;
 };
 /// Returns only if the program cannot be started.
-int run(RunOptions options);
+int run(const JobOptions& options, std::vector<std::string> command);
+
+enum class Shell : std::uint8_t { sh, csh, module };
+inline constexpr std::array shell_names{"sh", "csh", "module"};
+int env(const JobOptions& options, Shell shell);
 
 struct PerfOptions {
     std::string adapter; ///< Empty for the first that opens.

@@ -18,7 +18,7 @@ void print_field(std::string_view label, const std::vector<std::string>& words) 
 }
 
 void print_adapter(const Json& adapter) {
-    fmt::print("\n{} (line {}, DAT {}): {}\n", printable(adapter["name"]), plain(adapter["line"]),
+    fmt::print("\n{} ({}, DAT {}): {}\n", printable(adapter["name"]), origin_of(adapter),
                plain(adapter["api"]), adapter["opens"] ? "opens" : "does not open");
     const bool loaded = adapter.value("library_path", Json()).is_string();
     print_field("library", {plain(adapter[loaded ? "library_path" : "library"])});
@@ -39,8 +39,6 @@ int info(const std::string& adapter, Format format) {
     const Json report = survey(adapter);
     const Json& adapters = report["adapters"];
     const std::string file = printable(report["file"]);
-    if (!adapter.empty() && adapters.empty())
-        throw std::runtime_error(fmt::format("{} has no adapter {}", file, printable(adapter)));
 
     if (format == Format::json) {
         fmt::print("{}\n", to_text(report));

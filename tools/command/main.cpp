@@ -1,6 +1,7 @@
 // The command line of the dapple tool.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <boost/program_options.hpp>
 #include <charconv>
@@ -44,6 +45,12 @@ public:
         return false;
     }
 
+    /// Whether `word` is an option whose value is the next word.
+    bool takes_value(const std::string& word) const {
+        const auto* option =
+            word.starts_with("--") ? options_.find_nothrow(word.substr(2), false) : nullptr;
+        return option != nullptr && option->semantic()->min_tokens() > 0;
+    }
     bool given(const char* option) const {
         return values_.count(option) != 0 && !values_[option].defaulted();
     }
@@ -114,31 +121,75 @@ int info_command(const Words& words) {
     return syntax.parse(words, 0) ? info(adapter, syntax.format()) : 0;
 }
 
+void add_interface(Syntax& syntax, std::string& interface) {
+    const auto check = [](const std::string& list) {
+        if (list.find_first_not_of(" \t,;") == list.npos || list.find('=') != list.npos)
+            throw po::error("--interface takes interfaces, subnets, addresses or devices");
+    };
+    syntax.add()("interface", po::value(&interface)->value_name("LIST")->notifier(check),
+                 "the first of these interfaces, subnets or devices that the host has");
+}
+
+void add_job_options(Syntax& syntax, JobOptions& options) {
+    syntax.add()("ia", po::value(&options.adapters)->value_name("NAME"),
+                 "make this name open Dapple too; may be repeated");
+    add_interface(syntax, options.interface);
+    syntax.add()("trace", po::bool_switch(&options.trace), "print each DAT call and its result");
+}
+
 int doctor_command(const Words& words) {
     Syntax syntax(
         "doctor [OPTION]... [PROGRAM]\n\nLooks for mistakes in the set-up and gives their remedies."
         "\nWith PROGRAM, also shows which DAT library it would load.");
-    syntax.add()("json", "print JSON");
-    return syntax.parse(words, 1) ? doctor(syntax.operand(), syntax.format()) : 0;
+    DoctorOptions options;
+    std::string port;
+    auto add = syntax.add();
+    add("ia", po::value(&options.adapter)->value_name("NAME"), "examine this adapter alone");
+    add_interface(syntax, options.interface);
+    add("peer", po::value(&options.peer)->value_name("HOST"), "prove the way to HOST and back");
+    add("listen", po::bool_switch(&options.listen), "wait for another host's --peer");
+    add("port", po::value(&port)->value_name("N")->default_value("18601"),
+        "the TCP port on which the two meet");
+    add("json", "print JSON");
+    if (!syntax.parse(words, 1)) return 0;
+    syntax.forbid_both("peer", "listen");
+    if (syntax.given("peer") && options.peer.empty()) throw po::error("--peer takes a host");
+    options.program = syntax.operand();
+    options.port = std::uint16_t(quantity("port", port, 65535));
+    options.format = syntax.format();
+    return doctor(options);
 }
 
 int run_command(const Words& words) {
     Syntax syntax(
         "run [OPTION]... -- PROGRAM [ARGUMENT]...\n\nRuns an existing DAT program on Dapple."
-        "\nThe stock adapter names, ofa-v2-* and OpenIB-*, open Dapple.");
-    RunOptions options;
-    syntax.add()("ia", po::value(&options.adapters)->value_name("NAME"),
-                 "make this name open Dapple too; may be repeated");
-    syntax.add()("trace", po::bool_switch(&options.trace), "print each DAT call and its result");
+        "\nThe names in the site's dat.conf open Dapple, as do ofa-v2-* and OpenIB-*.");
+    JobOptions options;
+    add_job_options(syntax, options);
 
     // Our options end at "--" or at the program's name. The rest is not ours to parse.
     auto end = words.begin();
     while (end != words.end() && end->starts_with('-') && *end != "--")
-        end += *end == "--ia" && end + 1 != words.end() ? 2 : 1;
+        end += syntax.takes_value(*end) && end + 1 != words.end() ? 2 : 1;
     if (!syntax.parse({words.begin(), end}, 0)) return 0;
-    options.command.assign(end != words.end() && *end == "--" ? end + 1 : end, words.end());
-    if (options.command.empty()) throw po::error("no program to run");
-    return run(std::move(options));
+    Words command(end != words.end() && *end == "--" ? end + 1 : end, words.end());
+    if (command.empty()) throw po::error("no program to run");
+    return run(options, std::move(command));
+}
+
+int env_command(const Words& words) {
+    Syntax syntax(
+        "env [OPTION]...\n\nPrints the variables that 'dapple run' sets, for a shell or a "
+        "module file.\nUse it as: eval \"$(dapple env)\"");
+    JobOptions options;
+    std::string shell;
+    add_job_options(syntax, options);
+    syntax.add()("shell", po::value(&shell)->value_name("KIND")->default_value("sh"),
+                 "sh, csh or module");
+    if (!syntax.parse(words, 0)) return 0;
+    const std::vector<Shell> shells = choices<Shell>("shell", shell, shell_names);
+    if (shells.size() > 1) throw po::error("--shell takes one kind");
+    return env(options, shells.front());
 }
 
 int perf_command(const Words& words) {
@@ -202,6 +253,7 @@ struct Command {
 
 constexpr std::array commands{
     Command{"run", "run an existing DAT program on Dapple", run_command},
+    Command{"env", "print the variables that do the same for a shell or a module", env_command},
     Command{"info", "show the dat.conf in use and its adapters", info_command},
     Command{"doctor", "find mistakes in the set-up, with their remedies", doctor_command},
     Command{"perf", "measure latency, bandwidth and message rate", perf_command},

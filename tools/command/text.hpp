@@ -13,6 +13,10 @@ inline std::vector<std::string> split(const std::string& text, char separator) {
     return pieces;
 }
 
+inline bool mentions(std::string_view text, std::string_view part) {
+    return text.find(part) != text.npos;
+}
+
 /// Makes text from a file or a provider safe for a terminal.
 inline std::string printable(std::string text) {
     std::ranges::replace_if(
