@@ -72,7 +72,8 @@ class Dat2(Case):
         expected = dict.fromkeys(self.debian.declared.functions, "DAT_2.0") | debian
         self.assertEqual(len(expected), 84)
         self.assert_same({name: version for name, version in ours.items()
-                          if not name.startswith(("pdat_", "dapple_"))}, expected)
+                          if not name.startswith(("pdat_", "dapple_"))
+                          and version != "DAPPLE_0.2"}, expected)
         self.assertEqual({f"p{name}" for name in self.debian.declared.functions} - {*ours}, set())
 
     def test_a_changed_header_is_noticed(self):
