@@ -29,7 +29,9 @@ public:
 private:
     void request_arrived(std::unique_ptr<Request> request) noexcept override {
         ServicePoint::request_arrived(std::move(request));
-        if (listener_) listener_failed(); // it was refused, and no other can come
+        if (!listener_) return;
+        log::warn("cannot convert socket {}: its one request could not be delivered", socket_);
+        listener_failed();
     }
 
     DAT_IW_SOCKET socket_;

@@ -3,18 +3,9 @@
 namespace dapple {
 namespace {
 
-Ending ending_for(int connect_error) {
-    switch (connect_error) {
-    case ECONNREFUSED: return Ending::nobody_listens;
-    case EHOSTUNREACH:
-    case EHOSTDOWN:
-    case ENETUNREACH:
-    case ENETDOWN:
-    case ETIMEDOUT:
-    case EINVAL: // no route from the adapter's address
-        return Ending::unreachable;
-    default: return Ending::failed;
-    }
+bool is_unreachable(int error) {
+    return error == EHOSTUNREACH || error == EHOSTDOWN || error == ENETUNREACH ||
+           error == ENETDOWN || error == ETIMEDOUT;
 }
 
 } // namespace
@@ -66,6 +57,8 @@ void Initiator::connect() {
     socket_ = TcpSocket(os::Socket(route_.remote.family()));
     // Qualifiers lie among the ephemeral ports, and this one must not block a later listen.
     socket_.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
+    // The peer's host may die while its consumer thinks, and the time-out may be infinite.
+    socket_.keep_alive(services_.settings.peer_timeout);
     if (!source.is_any()) {
         socket_.set_option(IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
         socket_.bind(source);
@@ -85,22 +78,27 @@ void Initiator::exchanged(FrameExchange::Outcome outcome) noexcept try {
     if (route_.local == route_.remote) return user_.ended(Ending::nobody_listens);
     if (outcome == FrameExchange::Outcome::closed) return closed_without_reply();
     if (outcome == FrameExchange::Outcome::malformed) {
-        log::warn("{} does not speak iWARP", route_.remote);
-        return user_.ended(Ending::failed);
+        return give_up(Ending::failed, exchange_->explain(outcome));
     }
     const std::vector<std::byte> frame = exchange_->take_frame();
     take_reply(mpa::decode(mpa::FrameType::reply, frame));
 } catch (const std::exception& error) {
-    log::error("connecting to {}: {}", route_.remote, error.what());
-    user_.ended(Ending::failed);
+    give_up(Ending::failed, error.what());
 }
 
 void Initiator::closed_without_reply() {
-    if (socket_.converted()) return user_.ended(Ending::failed);
+    const char* cause = exchange_->explain(FrameExchange::Outcome::closed);
+    if (socket_.converted()) return give_up(Ending::failed, cause);
     if (!exchange_->sent_any()) {
-        return user_.ended(ending_for(connect_error_ != 0 ? connect_error_ : exchange_->error()));
+        const int error = connect_error_ != 0 ? connect_error_ : exchange_->error();
+        if (error == ECONNREFUSED) return user_.ended(Ending::nobody_listens);
+        if (error == EINVAL)
+            return give_up(Ending::unreachable, "no route from the adapter's address");
+        return give_up(is_unreachable(error) ? Ending::unreachable : Ending::failed,
+                       os::describe(error));
     }
-    if (request_.revision == 1 || exchange_->received_any()) return user_.ended(Ending::failed);
+    if (is_unreachable(exchange_->error())) return give_up(Ending::unreachable, cause);
+    if (request_.revision == 1 || exchange_->received_any()) return give_up(Ending::failed, cause);
     // That is how a responder that knows only revision 1 answers (RFC 6581 §10).
     log::info("{} closed the connection; trying MPA revision 1", route_.remote);
     reached_peer_ = true;
@@ -110,12 +108,21 @@ void Initiator::closed_without_reply() {
 }
 
 void Initiator::take_reply(const mpa::Frame& reply) {
-    if (reply.reject && reply.enhancement == provider_refusal) return user_.ended(Ending::failed);
+    if (reply.reject && reply.enhancement == provider_refusal) {
+        return give_up(Ending::failed,
+                       "the peer's provider refused it: its backlog is full, it lacks resources, "
+                       "or its program closed without answering");
+    }
     if (reply.reject) {
         socket_.give_back();
         return user_.ended(Ending::rejected, reply.private_data);
     }
     user_.moved(make_stream(services_, user_, socket_, route_, request_, reply));
+}
+
+void Initiator::give_up(Ending ending, const char* cause) noexcept {
+    log::warn("no connection to {}: {}", route_.remote, cause);
+    user_.ended(ending);
 }
 
 } // namespace dapple

@@ -24,6 +24,7 @@ private:
     void exchanged(FrameExchange::Outcome outcome) noexcept;
     void closed_without_reply();
     void take_reply(const mpa::Frame& reply);
+    void give_up(Ending ending, const char* cause) noexcept;
 
     Services& services_;
     ChannelUser& user_;

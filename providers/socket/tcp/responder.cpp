@@ -95,7 +95,7 @@ std::unique_ptr<Request> make_request(Services& services, TcpSocket& socket,
                                       FrameExchange& exchange) noexcept try {
     return std::make_unique<TcpRequest>(services, std::move(socket), exchange.take_frame());
 } catch (const std::exception& error) {
-    log::info("dropping a connection request: {}", error.what());
+    log::warn("dropping a connection request: {}", error.what());
     return nullptr;
 }
 
@@ -108,6 +108,7 @@ public:
           watch_(services.engine, [this](std::uint32_t) { accept_some(); }),
           pause_(services.engine, [this] { watch_.change(EPOLLIN); }) {
         socket_.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
+        socket_.set_option(IPPROTO_IPV6, IPV6_V6ONLY, 0); // "every address" includes IPv4
         socket_.bind(address);
         socket_.listen();
         port_ = socket_.local_address().port();
@@ -195,15 +196,20 @@ public:
           user_(user),
           socket_(std::move(socket)),
           port_(socket_.local_address().port()),
+          peer_(socket_.remote_address()),
+          time_limit_(services.engine, [this] { time_out(); }),
           exchange_(std::in_place, services.engine, socket_,
                     std::vector(final_message.begin(), final_message.end()),
-                    mpa::FrameType::request, [this](Outcome outcome) { settle(outcome); }) {}
+                    mpa::FrameType::request, [this](Outcome outcome) { settle(outcome); }) {
+        start_clock();
+    }
 
     std::uint16_t port() const override { return port_; }
 
     /// The socket is the program's again if its stream is where the program would expect.
     void release() noexcept override {
         const bool untouched = !settled_ && exchange_->sent_all() && !exchange_->received_any();
+        time_limit_.stop();
         exchange_.reset();
         if (untouched) socket_.give_back();
         socket_.close();
@@ -211,11 +217,28 @@ public:
     }
 
 private:
+    void start_clock() noexcept {
+        sent_before_ = exchange_->sent();
+        time_limit_.start(services_.settings.peer_timeout);
+    }
+
+    /// A peer that is still taking in a long final message is not silent.
+    void time_out() noexcept {
+        if (exchange_->sent() > sent_before_) return start_clock();
+        give_up("the peer sent no MPA Request within peer_timeout");
+    }
+
     void settle(Outcome outcome) noexcept {
+        if (outcome != Outcome::frame) return give_up(exchange_->explain(outcome));
         settled_ = true;
-        auto request =
-            outcome == Outcome::frame ? make_request(services_, socket_, *exchange_) : nullptr;
+        auto request = make_request(services_, socket_, *exchange_);
         if (request) return user_.request_arrived(std::move(request));
+        user_.listener_failed();
+    }
+
+    void give_up(const char* cause) noexcept {
+        settled_ = true;
+        log::warn("cannot convert the socket to {}: {}", peer_, cause);
         user_.listener_failed();
     }
 
@@ -223,6 +246,9 @@ private:
     ListenerUser& user_;
     TcpSocket socket_;
     std::uint16_t port_;
+    os::Address peer_;
+    Timer time_limit_;
+    std::size_t sent_before_ = 0; // when the clock was started
     std::optional<FrameExchange> exchange_;
     bool settled_ = false;
 };

@@ -60,6 +60,19 @@ FrameExchange::FrameExchange(Engine& engine, TcpSocket& socket, std::vector<std:
     send();
 }
 
+const char* FrameExchange::explain(Outcome outcome) const {
+    if (outcome == Outcome::closed) {
+        return error_ != 0 ? os::describe(error_)
+                           : "the peer closed the connection during start-up";
+    }
+    if (!socket_.converted()) return "the peer does not speak iWARP";
+    if (socket_.came_with_input()) {
+        return "a byte was left unread in the socket; read all plain data before converting it";
+    }
+    return "plain data came in place of an MPA frame; either it was still unread at the "
+           "conversion, or the peer has not converted its end";
+}
+
 void FrameExchange::send() noexcept {
     if (sent_all() || error_ != 0) return;
     const os::Transfer transfer = socket_.send(Bytes(output_).subspan(sent_));

@@ -26,11 +26,14 @@ public:
     FrameExchange(Engine& engine, TcpSocket& socket, std::vector<std::byte> output,
                   mpa::FrameType expected, std::function<void(Outcome)> done);
 
+    std::size_t sent() const { return sent_; }
     bool sent_any() const { return sent_ > 0; }
     bool sent_all() const { return sent_ == output_.size(); }
     bool received_any() const { return !input_.empty(); }
     /// The errno behind `closed`, or 0.
     int error() const { return error_; }
+    /// Why no frame came, for the log.
+    const char* explain(Outcome outcome) const;
     std::vector<std::byte> take_frame() { return std::move(input_); }
 
 private:

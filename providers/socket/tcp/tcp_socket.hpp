@@ -3,6 +3,9 @@
 #include "udapl/os/clock.hpp"
 #include "udapl/os/socket.hpp"
 
+#include <algorithm>
+#include <optional>
+
 namespace dapple {
 
 /// The socket of one connection: our own, or a duplicate of the program's.
@@ -13,6 +16,7 @@ class TcpSocket : public os::Socket {
 public:
     TcpSocket() = default;
     explicit TcpSocket(os::Socket socket) : Socket(std::move(socket)) {}
+    /// Refuses a socket that another conversion has.
     static TcpSocket convert(int descriptor);
 
     TcpSocket(TcpSocket&&) noexcept = default;
@@ -21,11 +25,15 @@ public:
     ~TcpSocket() { close(); }
 
     bool converted() const { return converted_; }
+    /// Whether input was waiting when the program handed the socket over.
+    bool came_with_input() const { return came_with_input_; }
     void claim() noexcept { claimed_ = true; }
     /// Closes, leaving the program's copy as it was.
     void give_back() noexcept;
     void close() noexcept;
 
+    /// Makes the kernel end an idle connection, but only in an outage longer than `peer_timeout`.
+    void keep_alive(std::chrono::seconds peer_timeout) noexcept;
     /// Sets the options of an RDMA connection. From here on a close is a reset, so that a peer that
     /// is not reading still learns of this process's death.
     void enter_rdma_mode(std::chrono::seconds peer_timeout, bool within_host) noexcept;
@@ -35,24 +43,36 @@ public:
 private:
     bool converted_ = false;
     bool claimed_ = false;
+    bool came_with_input_ = false;
+    ino_t inode_ = 0; // of a converted one
     int programs_low_water_mark_ = 0;
 };
 
 /// Tells a peer's kernel that is silent from one that only keeps its window closed. Keep-alives
 /// cover an idle connection; this covers one with output pending.
+///
+/// Silence alone does not show that an outage goes on, since TCP asks ever more rarely. The peer is
+/// given up when it has not answered a *question*, a retransmission or a probe, that was sent
+/// `peer_timeout` after the first unanswered one.
 class Liveness {
 public:
     enum class Verdict { idle, waiting, silent };
 
     static Duration interval(std::chrono::seconds peer_timeout) {
-        return Duration(peer_timeout) / 20;
+        return std::min<Duration>(Duration(peer_timeout) / 20, 2s);
     }
     /// To be called at each `interval` from the first output on, until it says `idle`.
-    Verdict check(const os::Socket& socket, std::chrono::seconds peer_timeout);
+    Verdict check(os::Socket& socket, std::chrono::seconds peer_timeout);
 
 private:
-    std::uint32_t segments_heard_ = 0;
-    int unanswered_checks_ = 0;
+    struct Outage {
+        Time start;                   // it began no later than this
+        Time deadline;                // for an answer
+        std::optional<int> questions; // how many had been sent when it outlasted `peer_timeout`
+    };
+
+    std::optional<Outage> outage_;
+    std::optional<int> retransmits_; // at the last check; empty while the connection is idle
 };
 
 } // namespace dapple
