@@ -3,15 +3,15 @@
 add_compile_options(-O0 -U_FORTIFY_SOURCE)
 
 add_library(conformance_harness OBJECT
-    harness/buffer.cpp harness/check.cpp harness/endpoint.cpp harness/main.cpp harness/runner.cpp
-    harness/side.cpp harness/timing.cpp)
+    harness/buffer.cpp harness/check.cpp harness/endpoint.cpp harness/environment.cpp
+    harness/main.cpp harness/runner.cpp harness/side.cpp harness/timing.cpp)
 target_include_directories(conformance_harness PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(conformance_harness PUBLIC dat2 GTest::gtest fmt::fmt Threads::Threads)
 
 add_executable(dapple-conformance
     adapter.cpp handles.cpp evd.cpp cno.cpp memory.cpp rmr.cpp endpoint.cpp service_point.cpp
     connection.cpp disconnect.cpp transfer.cpp srq.cpp limits.cpp legacy.cpp iwarp_extension.cpp
-    ib_extension.cpp)
+    ib_extension.cpp lengths.cpp)
 target_link_libraries(dapple-conformance PRIVATE conformance_harness)
 set_target_properties(conformance_harness dapple-conformance PROPERTIES UNITY_BUILD ON)
 # RUNPATH and not RPATH, so that LD_LIBRARY_PATH can select another libdat2.

@@ -44,6 +44,15 @@ struct Cno : Side {
         return fd;
     }
 
+    // Three EVDs trigger the CNO, the first of them twice.
+    std::array<DAT_EVD_HANDLE, 3> trigger_three() const {
+        const std::array evds{evd, make_evd(DAT_EVD_SOFTWARE_FLAG, 8, cno),
+                              make_evd(DAT_EVD_SOFTWARE_FLAG, 8, cno)};
+        for (DAT_EVD_HANDLE each : evds) OK(post_software_event(each));
+        OK(post_software_event(evd));
+        return evds;
+    }
+
     static short poll_now(int fd) {
         pollfd entry{fd, POLLIN, 0};
         CHECK(poll(&entry, 1, 0) >= 0);
@@ -67,6 +76,24 @@ SOLO_TEST(Cno, the_trigger_is_sticky_and_does_not_count) {
     OK(post_software_event(evd));
     CHECK_EQ(woken_by(0), evd);
     CHECK_EQ(woken_by(0), nullptr);
+}
+
+SOLO_TEST(Cno, waits_reach_every_evd_that_has_triggered) {
+    for (DAT_EVD_HANDLE each : trigger_three()) CHECK_EQ(woken_by(0), each);
+    CHECK_EQ(woken_by(0), nullptr);
+}
+
+SOLO_TEST(Cno, polling_every_evd_after_a_wait_leaves_no_trigger) {
+    const auto evds = trigger_three();
+    CHECK_EQ(woken_by(0), evd);
+    for (DAT_EVD_HANDLE each : evds) CHECK(!is_empty(each));
+    CHECK_EQ(woken_by(0), nullptr);
+}
+
+SOLO_TEST(Cno, a_trigger_outlasts_its_event) {
+    OK(post_software_event(evd));
+    CHECK(!is_empty(evd));
+    CHECK_EQ(woken_by(0), evd);
 }
 
 SOLO_TEST(Cno, a_trigger_wakes_one_of_many_waiters) {
@@ -215,6 +242,43 @@ SOLO_TEST(Cno, cno_trigger_gives_the_triggering_evd_and_clears_the_descriptor) {
     OK(dat_cno_trigger(cno, &hint));
     CHECK_EQ(hint, nullptr);
     RETURNS(dat_cno_trigger(cno, nullptr), DAT_INVALID_PARAMETER);
+}
+
+SOLO_TEST(Cno, a_loop_on_the_descriptor_reaches_every_evd_by_level_or_by_edge) {
+    for (const std::uint32_t mode : {0U, unsigned{EPOLLET}}) {
+        const int loop = epoll_create1(0);
+        epoll_event interest{.events = EPOLLIN | mode};
+        CHECK_EQ(epoll_ctl(loop, EPOLL_CTL_ADD, use_descriptor(), &interest), 0);
+        for (DAT_EVD_HANDLE each : trigger_three()) {
+            CHECK_EQ(epoll_wait(loop, &interest, 1, 0), 1);
+            OK(dat_cno_trigger(cno, &hint));
+            CHECK_EQ(hint, each);
+        }
+        CHECK_EQ(epoll_wait(loop, &interest, 1, 0), 0);
+        close(loop);
+    }
+}
+
+SOLO_TEST(Cno, a_read_silences_the_descriptor_only_until_the_next_event) {
+    const int fd = use_descriptor();
+    for (int round = 0; round < 3; ++round) {
+        OK(post_software_event(evd));
+        CHECK_EQ(poll_now(fd), POLLIN);
+        std::uint64_t count = 0;
+        CHECK(read(fd, &count, sizeof count) > 0);
+    }
+    OK(dat_cno_trigger(cno, &hint));
+    CHECK_EQ(hint, evd);
+}
+
+SOLO_TEST(Cno, an_evd_that_leaves_takes_its_trigger_with_it) {
+    const int fd = use_descriptor();
+    const auto evds = trigger_three();
+    OK(dat_evd_free(evds[0]));
+    OK(dat_cno_trigger(cno, &hint));
+    CHECK_EQ(hint, evds[1]);
+    OK(dat_evd_modify_cno(evds[2], nullptr));
+    CHECK_EQ(poll_now(fd), 0);
 }
 
 SOLO_TEST(Cno, free_closes_the_descriptor) {

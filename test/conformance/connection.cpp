@@ -71,8 +71,12 @@ PAIR_TEST(Connection, peer_rejected_needs_no_private_data) {
 
 SOLO_TEST(Connection, non_peer_rejected_when_the_port_is_closed) {
     post_marker();
+    const Warnings warnings;
     OK(ep.connect(vacant_target()));
     expect_failure(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    if (!in_software()) return;
+    warnings.expect(*this, 1, "nothing listens");
+    warnings.expect(*this, 0, "InfiniBand");
 }
 
 SOLO_TEST(Connection, non_peer_rejected_also_when_the_time_out_is_short) {
@@ -93,8 +97,10 @@ PAIR_TEST(Connection, timed_out_when_the_request_is_not_answered) {
     if (passive) return;
     post_marker();
     const std::uint64_t start = microseconds_now();
+    const Warnings warnings;
     OK(ep.connect(target, "", short_timeout()));
     expect_failure(DAT_CONNECTION_EVENT_TIMED_OUT);
+    warnings.expect(*this, 1, "the request had no answer");
     CHECK(microseconds_now() - start >= short_timeout());
 }
 
@@ -110,8 +116,10 @@ SOLO_TEST(Connection, unreachable_when_the_host_does_not_answer) {
     CHECK_EQ(::listen(listener, 0), 0);
     CHECK_EQ(connect(filler, target.address(), sizeof target.storage), 0);
     post_marker();
+    const Warnings warnings;
     OK(ep.connect(target, "", short_timeout()));
     expect_failure(DAT_CONNECTION_EVENT_UNREACHABLE);
+    if (in_software()) warnings.expect(*this, 1, "the host did not answer");
     close(filler);
     close(listener);
 }

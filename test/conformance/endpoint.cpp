@@ -139,6 +139,26 @@ SOLO_TEST(Ep, receive_flags_change_only_before_a_receive_is_posted) {
             DAT_INVALID_STATE);
 }
 
+// A server frees what an endpoint's cookies point at when it dequeues the connection's end.
+PAIR_TEST(Ep, a_post_made_before_the_end_is_dequeued_completes_ahead_of_it) {
+    DAT_EVD_HANDLE all = make_evd(DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG);
+    ep = make_ep({.receives = all, .requests = all, .connections = all});
+    OK(ep.post_recv({}, 1));
+    establish(ep);
+    if (active) OK(dat_ep_disconnect(ep, DAT_CLOSE_ABRUPT_FLAG));
+    CHECK(eventually([&] { return ep.state() == DAT_EP_STATE_DISCONNECTED; }));
+    OK(ep.post_send({}, 2));
+    OK(ep.post_recv({}, 3));
+    ep.expect_receive(1, DAT_DTO_ERR_FLUSHED);
+    ep.expect_request(2, DAT_DTO_ERR_FLUSHED);
+    OK(ep.post_send({}, 4));
+    ep.expect_receive(3, DAT_DTO_ERR_FLUSHED);
+    ep.expect_request(4, DAT_DTO_ERR_FLUSHED);
+    ep.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+    OK(dat_ep_free(ep));
+    CHECK(is_empty(all));
+}
+
 SOLO_TEST(Ep, get_status_tells_which_queues_are_idle) {
     DAT_BOOLEAN receives_idle = DAT_FALSE;
     DAT_BOOLEAN requests_idle = DAT_FALSE;

@@ -15,7 +15,7 @@ namespace {
 constexpr auto atomic_rights =
     DAT_MEM_PRIV_ALL_FLAG | static_cast<DAT_MEM_PRIV_FLAGS>(DAT_IB_MEM_PRIV_REMOTE_ATOMIC);
 
-struct IbExtension : Side {
+struct IbExtension : DatLengths, Side {
     struct Result {
         Completion completion;
         DAT_IB_EXTENSION_EVENT_DATA extension;

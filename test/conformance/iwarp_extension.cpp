@@ -337,10 +337,47 @@ PAIR_TEST(IwarpExtension, point_7_rdma_use_leaves_the_file_flags_and_ends_in_a_s
 }
 
 PAIR_TEST(IwarpExtension, point_8_a_socket_that_dies_breaks_the_ep) {
+    const Warnings warnings;
     if (passive) OK(create_ssp());
     meet();
     if (active) close(fd);
     if (passive) expect_ssp_failure();
+    if (passive) warnings.expect(*this, 1, "the peer closed");
+}
+
+PAIR_TEST(IwarpExtension, point_8_a_byte_left_unread_by_the_passive_side_is_named) {
+    const Warnings warnings;
+    if (active) return say("login\r\n");
+    CHECK_TEXT(hear(6), "login\r");
+    OK(create_ssp());
+    expect_ssp_failure();
+    warnings.expect(*this, 1, "a byte was left unread");
+}
+
+PAIR_TEST(IwarpExtension, point_8_a_byte_left_unread_by_the_active_side_is_named) {
+    const Warnings warnings;
+    if (passive) return OK(create_ssp("go ahead\n"));
+    CHECK_TEXT(hear(8), "go ahead");
+    OK(socket_connect());
+    ep.expect(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    warnings.expect(*this, 1, "a byte was left unread");
+}
+
+struct SilentPeer : Setting, IwarpExtension {
+    SilentPeer() : Setting("DAPPLE_PEER_TIMEOUT", "1") {
+        need(provider_attribute("DAPPLE_SETTING_PEER_TIMEOUT") == "1", "the setting peer_timeout");
+    }
+};
+
+PAIR_TEST(SilentPeer, an_ssp_ends_after_peer_timeout) {
+    if (active) return CHECK_TEXT(hear(100), "go ahead");
+    const Warnings warnings;
+    const std::uint64_t start = microseconds_now();
+    OK(create_ssp("go ahead"));
+    expect_ssp_failure();
+    CHECK(microseconds_now() - start >= 1'000'000);
+    warnings.expect(*this, 1, "within peer_timeout");
+    expect_shut_down();
 }
 
 PAIR_TEST(IwarpExtension, point_8_anything_but_a_request_breaks_the_ep) {
@@ -370,6 +407,23 @@ PAIR_TEST(IwarpExtension, point_9_only_a_connected_tcp_socket_is_accepted) {
         RETURNS(socket_connect(), DAT_INVALID_PARAMETER);
         CHECK_EQ(ep.state(), DAT_EP_STATE_UNCONNECTED);
     }
+}
+
+PAIR_TEST(IwarpExtension, point_9_a_socket_is_converted_only_once_at_a_time) {
+    OK(passive ? create_ssp() : socket_connect());
+    const Warnings warnings;
+    const Endpoint other = make_ep();
+    const int alias = dup(fd);
+    DAT_IW_SSP_HANDLE second = nullptr;
+    RETURNS(dat_iw_ssp_create(ia, fd, other, arrivals, "x", 1, &second), DAT_INVALID_PARAMETER);
+    RETURNS(dat_iw_ssp_create(ia, alias, other, arrivals, "x", 1, &second), DAT_INVALID_PARAMETER);
+    RETURNS(dat_iw_socket_connect(other, fd, patience(), 0, nullptr), DAT_INVALID_PARAMETER);
+    CHECK_EQ(other.state(), DAT_EP_STATE_UNCONNECTED);
+    warnings.expect(*this, 3, "has it already");
+    close(alias);
+    meet();
+    complete(ep, passive ? next_arrival().cr_handle : nullptr);
+    expect_working(ep);
 }
 
 PAIR_TEST(IwarpExtension, point_9_other_mistakes_are_named_and_leave_the_socket_untouched) {

@@ -4,7 +4,7 @@
 namespace dapple::conformance {
 namespace {
 
-struct Rmr : Side {
+struct Rmr : DatLengths, Side {
     Rmr() { establish(ep); }
 
     DAT_RETURN post_bind(const Buffer& range, DAT_MEM_PRIV_FLAGS rights = DAT_MEM_PRIV_ALL_FLAG,

@@ -85,11 +85,20 @@ SOLO_TEST(Srq, create_refuses_bad_attributes) {
     }
 }
 
-SOLO_TEST(Srq, an_ep_that_joins_needs_attributes_and_posts_no_receives_of_its_own) {
+PAIR_TEST(Srq, an_ep_may_join_with_null_attributes) {
+    OK(dat_ep_create_with_srq(ia, pz, ep.receives, ep.requests, ep.connections, srq, nullptr,
+                              &ep.handle));
+    CHECK_EQ(ep.query().srq_handle, srq);
+    post_slots(1);
+    establish(ep);
+    ep.send(make_buffer(64).fill());
+    ep.expect_receive();
+    CHECK(slot(0).holds());
+}
+
+SOLO_TEST(Srq, an_ep_that_joins_needs_an_srq_and_posts_no_receives_of_its_own) {
     DAT_EP_HANDLE made = nullptr;
     const DAT_EP_ATTR attributes = usual_attributes();
-    RETURNS(dat_ep_create_with_srq(ia, pz, ep.receives, nullptr, nullptr, srq, nullptr, &made),
-            DAT_INVALID_PARAMETER);
     RETURNS(dat_ep_create_with_srq(ia, pz, ep.receives, nullptr, nullptr, pz, &attributes, &made),
             DAT_INVALID_HANDLE);
     RETURNS(ep.post_recv(message), DAT_INVALID_STATE, DAT_INVALID_PARAMETER);

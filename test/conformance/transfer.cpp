@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t sizes[] = {1,    2,    3,     7,     8,      63,     64,     65,
                                  1000, 1449, 4'097, 9'001, 65'535, 65'537, mib + 3};
 
-struct Transfer : Side {
+struct Transfer : DatLengths, Side {
     Transfer() { establish(ep); }
 
     // Runs `move` on a blank buffer of each size, at an odd address. The receiver then checks it.
@@ -146,14 +146,6 @@ PAIR_TEST(Transfer, a_read_needs_no_remote_right_on_its_sink_unless_reported) {
     const Buffer sink = make_buffer(64, rights);
     ep.read(sink, exchange(make_buffer(64).fill().remote()));
     CHECK(sink.holds());
-}
-
-PAIR_TEST(Transfer, a_sink_smaller_than_the_source_is_a_length_error) {
-    const Buffer buffer = make_buffer(65);
-    const DAT_RMR_TRIPLET remote = exchange(buffer.slice(0, 64).remote());
-    RETURNS(ep.post_write(buffer, remote), DAT_LENGTH_ERROR);
-    RETURNS(ep.post_read(buffer.slice(0, 63), remote), DAT_LENGTH_ERROR);
-    expect_working(ep);
 }
 
 PAIR_TEST(Transfer, posts_refuse_malformed_lists) {

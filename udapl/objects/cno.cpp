@@ -2,6 +2,8 @@
 
 #include "udapl/objects/ia.hpp"
 
+#include <sys/eventfd.h>
+
 namespace dapple {
 namespace {
 
@@ -23,10 +25,10 @@ void Cno::create(Ia& ia, DAT_OS_WAIT_PROXY_AGENT agent, DAT_CNO_HANDLE* result) 
 void Cno::create_with_descriptor(Ia& ia, DAT_FD* descriptor, DAT_CNO_HANDLE* result) {
     require_argument(descriptor != nullptr, 2);
     require_argument(result != nullptr, 3);
-    os::Bell bell;
+    os::Descriptor event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd");
     auto* cno = new Cno(ia);
-    *descriptor = bell.descriptor();
-    cno->descriptor_ = std::move(bell);
+    *descriptor = event.get();
+    cno->descriptor_ = std::move(event);
     *result = cno->handle();
 }
 
@@ -53,7 +55,7 @@ void Cno::query(DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* result) const {
     *result = {.ia_handle = ia().handle(), .proxy_type = DAT_PROXY_TYPE_NONE};
     if (descriptor_) {
         result->proxy_type = DAT_PROXY_TYPE_FD;
-        result->proxy.fd = descriptor_->descriptor();
+        result->proxy.fd = descriptor_.get();
     } else if (agent_call_) {
         result->proxy_type = DAT_PROXY_TYPE_AGENT;
         result->proxy.agent = agent_call_->agent;
@@ -62,8 +64,9 @@ void Cno::query(DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* result) const {
 
 DAT_RETURN Cno::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd) {
     require_argument(evd != nullptr, 3);
-    if (!triggered_by_ && timeout == 0) adapter().engine.poll();
-    *evd = clear_trigger();
+    forget_emptied();
+    if (triggers_.empty() && timeout == 0) adapter().engine.poll();
+    *evd = take_oldest();
     if (*evd) return DAT_SUCCESS;
     if (timeout == 0) return DAT_QUEUE_EMPTY;
 
@@ -77,25 +80,49 @@ DAT_RETURN Cno::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd) {
 
 void Cno::take_trigger(DAT_EVD_HANDLE* evd) {
     require_argument(evd != nullptr, 2);
-    *evd = clear_trigger();
+    *evd = take_oldest();
 }
 
-void Cno::trigger(const Evd& evd) noexcept {
+void Cno::trigger(Evd& evd) noexcept {
     call_agent(evd.handle());
     if (!sleepers_.empty()) return wake_one(evd.handle());
-    triggered_by_ = evd.handle();
-    if (descriptor_) descriptor_->ring();
+    if (!evd.Listed<Cno>::is_linked()) triggers_.push_back(evd);
+    unreported_ = true;
+    update_descriptor();
 }
 
-void Cno::evd_leaves(const Evd& evd, bool freed) noexcept {
-    if (freed && triggered_by_ == evd.handle() && evds_ == 1) clear_trigger();
+void Cno::evd_leaves(Evd& evd, bool freed) noexcept {
+    evd.Listed<Cno>::unlink();
+    if (triggers_.empty()) update_descriptor();
     if (--evds_ > 0 || !freed) return;
     while (!sleepers_.empty()) wake_one(DAT_HANDLE_NULL);
 }
 
-DAT_EVD_HANDLE Cno::clear_trigger() noexcept {
-    if (descriptor_) descriptor_->clear();
-    return std::exchange(triggered_by_, DAT_HANDLE_NULL);
+DAT_EVD_HANDLE Cno::take_oldest() noexcept {
+    DAT_EVD_HANDLE evd = triggers_.empty() ? DAT_HANDLE_NULL : pop_front(triggers_).handle();
+    unreported_ = false;
+    update_descriptor();
+    return evd;
+}
+
+/// A consumer that polls all its EVDs after a wait has dealt with their triggers too. Only a
+/// trigger that came after that wait must end the next one, whatever has become of its event.
+void Cno::forget_emptied() noexcept {
+    while (!triggers_.empty() && triggers_.front().is_empty()) {
+        if (unreported_ && &triggers_.front() == &triggers_.back()) return;
+        triggers_.pop_front();
+    }
+}
+
+/// It writes even if it has before: the program may have read the descriptor, or wait for an edge.
+void Cno::update_descriptor() noexcept {
+    if (!descriptor_) return;
+    eventfd_t count = 0;
+    if (triggers_.empty()) {
+        eventfd_read(descriptor_.get(), &count);
+    } else {
+        eventfd_write(descriptor_.get(), 1);
+    }
 }
 
 void Cno::wake_one(DAT_EVD_HANDLE evd) noexcept {

@@ -1,12 +1,11 @@
 #pragma once
 
 #include "udapl/objects/evd.hpp"
-
-#include <optional>
+#include "udapl/os/descriptor.hpp"
 
 namespace dapple {
 
-/// Consumer notification object. Its trigger is sticky and does not count.
+/// Consumer notification object. It remembers which EVDs have triggered it, but not how often.
 class Cno final : public Object {
 public:
     static constexpr auto type = DAT_HANDLE_TYPE_CNO;
@@ -17,13 +16,13 @@ public:
     void modify_agent(DAT_OS_WAIT_PROXY_AGENT agent);
     void query(DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* result) const;
     DAT_RETURN wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd);
-    /// dat_cno_trigger: gives the EVD that triggered the CNO, or null, and clears the trigger.
+    /// dat_cno_trigger: gives and forgets the EVD that triggered the CNO first, or null.
     void take_trigger(DAT_EVD_HANDLE* evd);
     void free();
 
-    void trigger(const Evd& evd) noexcept;
+    void trigger(Evd& evd) noexcept;
     void evd_joins() noexcept { ++evds_; }
-    void evd_leaves(const Evd& evd, bool freed) noexcept;
+    void evd_leaves(Evd& evd, bool freed) noexcept;
 
 private:
     struct Sleeper : Waiter, Listed<> {
@@ -33,15 +32,18 @@ private:
     explicit Cno(Ia& ia) : Object(ia, type) {}
     ~Cno() override;
 
-    DAT_EVD_HANDLE clear_trigger() noexcept;
+    DAT_EVD_HANDLE take_oldest() noexcept;
+    void forget_emptied() noexcept;
+    void update_descriptor() noexcept;
     void wake_one(DAT_EVD_HANDLE evd) noexcept;
     void call_agent(DAT_EVD_HANDLE evd) noexcept;
 
-    DAT_EVD_HANDLE triggered_by_ = DAT_HANDLE_NULL;
+    List<Evd, Cno> triggers_; // the oldest first
+    bool unreported_ = false; // an EVD has triggered since the consumer was last given one
     List<Sleeper> sleepers_;
     int evds_ = 0;
     std::unique_ptr<Upcall> agent_call_; // made beforehand, since a trigger cannot fail
-    std::optional<os::Bell> descriptor_; // readable while triggered
+    os::Descriptor descriptor_;          // an eventfd, readable while there are triggers
 };
 
 } // namespace dapple

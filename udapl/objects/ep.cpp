@@ -126,8 +126,7 @@ void Ep::create_with_srq(Ia& ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE receive_evd,
     Configuration configuration = resolve(ia, pz, receive_evd, request_evd, connect_evd);
     Srq& shared = ia.argument<Srq>(srq);
     require_joinable(&shared, configuration.pz);
-    require_argument(attributes != nullptr, 7);
-    configuration.attributes = checked(*attributes, ia.adapter().capabilities(), 7);
+    if (attributes) configuration.attributes = checked(*attributes, ia.adapter().capabilities(), 7);
     require_argument(result != nullptr, 8);
     *result = (new Ep(ia, configuration, &shared))->handle();
 }

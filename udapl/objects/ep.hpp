@@ -138,6 +138,7 @@ private:
     void conclude() noexcept;
     void retry() noexcept;
     void time_out() noexcept;
+    void give_up(DAT_EVENT_NUMBER event, const char* cause) noexcept;
     DAT_EVENT_NUMBER event_for(Ending ending) const;
     [[gnu::cold, gnu::noinline]] void finish(DAT_EVENT_NUMBER event,
                                              Bytes private_data = {}) noexcept;
@@ -164,6 +165,7 @@ private:
 
     void deliver(Work& work, const Use<Evd>& evd, bool notify) noexcept;
     [[gnu::noinline]] void flush() noexcept;
+    [[gnu::cold, gnu::noinline]] void flush_late_post(const Use<Evd>& evd) noexcept;
     bool check_watermarks() noexcept;
 
     DAT_EP_STATE state_ = DAT_EP_STATE_UNCONNECTED;
@@ -181,6 +183,7 @@ private:
     std::unique_ptr<Attempt> attempt_;
     // A connection's events must not depend on memory that may be lacking by then.
     WorkList spare_notices_;
+    bool end_may_be_queued_ = false; // the event that ended the last connection
     std::vector<std::byte> peer_private_data_;
     Route route_{};
     Route reported_route_{}; // the consumer may write to it

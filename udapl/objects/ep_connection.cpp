@@ -12,6 +12,8 @@ constexpr Duration longest_back_off = 32ms;
 /// Transports may pad private data beyond the advertised size, but not beyond this.
 constexpr std::size_t private_data_room = 512;
 
+constexpr const char* nobody_listens = "nothing listens there, or a firewall refuses the port";
+
 const char* name_of(Path path) {
     switch (path) {
     case Path::verbs: return "verbs";
@@ -113,8 +115,8 @@ void Ep::retry() noexcept {
     ++ia().counters[DCNT_IA_CM_ERR_REQ_RETRY];
     try {
         moved(adapter().transport().connect(attempt_->address, *this, attempt_->private_data));
-    } catch (const std::exception&) {
-        finish(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    } catch (const std::exception& error) {
+        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, error.what());
     }
 }
 
@@ -122,9 +124,22 @@ void Ep::time_out() noexcept {
     ++ia().counters[DCNT_IA_CM_ERR_TIMEOUT];
     const bool reached = channel_ && channel_->reached_peer();
     if (channel_) channel_->abort();
-    if (reached) return finish(DAT_CONNECTION_EVENT_TIMED_OUT);
-    const bool was_refused = attempt_->back_off > first_back_off;
-    finish(was_refused ? DAT_CONNECTION_EVENT_NON_PEER_REJECTED : DAT_CONNECTION_EVENT_UNREACHABLE);
+    if (reached) {
+        give_up(DAT_CONNECTION_EVENT_TIMED_OUT,
+                "the host was reached, but the request had no answer within the time-out; its "
+                "program may be busy, or at its limit of open descriptors (ulimit -n)");
+    } else if (attempt_->back_off > first_back_off) {
+        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, nobody_listens);
+    } else {
+        give_up(DAT_CONNECTION_EVENT_UNREACHABLE,
+                "the host did not answer within the time-out; check the address and any firewall");
+    }
+}
+
+/// Ends an attempt for a cause that only the core knows. A transport logs those that it finds.
+void Ep::give_up(DAT_EVENT_NUMBER event, const char* cause) noexcept {
+    log::warn("no connection to {}: {}", route_.remote, cause);
+    finish(event);
 }
 
 void Ep::reserve() {
@@ -172,6 +187,7 @@ void Ep::reset() {
     if (state_ == DAT_EP_STATE_UNCONNECTED) return;
     if (state_ != DAT_EP_STATE_DISCONNECTED) fail_for_state();
     flush();
+    end_may_be_queued_ = false;
     path_attribute_.value = nullptr;
     let_go();
 }
@@ -217,6 +233,7 @@ void Ep::ended(Ending ending, Bytes private_data) noexcept {
         attempt_->back_off = std::min(2 * attempt_->back_off, longest_back_off);
         return;
     }
+    if (ending == Ending::nobody_listens) return give_up(event_for(ending), nobody_listens);
     finish(event_for(ending), ending == Ending::rejected ? private_data : Bytes());
 }
 
@@ -236,17 +253,11 @@ DAT_EVENT_NUMBER Ep::event_for(Ending ending) const {
 /// Every connection and every attempt ends here, and its event follows all its completions.
 void Ep::finish(DAT_EVENT_NUMBER event, Bytes private_data) noexcept {
     const bool was_established = path_attribute_.value != nullptr;
-    if (attempt_ && event != DAT_CONNECTION_EVENT_PEER_REJECTED &&
-        event != DAT_CONNECTION_EVENT_DISCONNECTED) {
-        log::info(
-            "no connection to {}; if only one side has an InfiniBand or RoCE adapter, name "
-            "libdapple-socket.so.2 in its dat.conf or convert a socket",
-            route_.remote);
-    }
     hang_up();
     state_ = DAT_EP_STATE_DISCONNECTED;
     flush();
     announce(event, private_data);
+    end_may_be_queued_ = true;
     // On verbs this says that the endpoint will take no more from the SRQ. Programs wait for it.
     if (srq_ && was_established) ia().report(DAT_ASYNC_ERROR_EP_BROKEN, *this, DAT_EP_OTHER_ERROR);
 }

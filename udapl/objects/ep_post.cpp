@@ -3,6 +3,8 @@
 
 #include "udapl/flatten.hpp"
 
+#include <atomic>
+
 namespace dapple {
 namespace {
 
@@ -23,6 +25,32 @@ void trim(Work& work, std::uint32_t size) {
         size -= end->size;
     }
     work.segments.erase(end, work.segments.end());
+}
+
+/// A program that was only ever run on OFA's library may not know that the length matters.
+[[gnu::cold, gnu::noinline]] void suggest_compat(const Work& work, std::uint32_t remote_length,
+                                                 bool refused) {
+    static std::atomic<bool> said_refused;
+    static std::atomic<bool> said_cut_short;
+    if ((refused ? said_refused : said_cut_short).exchange(true)) return;
+    log::warn(
+        "an RDMA {} with {} local bytes is {}: its remote segment_length is {}. To ignore that "
+        "length, as OFA's library does, set compat=ofa (DAPPLE_COMPAT=ofa)",
+        work.operation == Operation::read ? "Read" : "Write", work.size,
+        refused ? "refused" : "cut short", remote_length);
+}
+
+/// DAT has the source's length moved, and the sink must hold it. OFA moves the local total and
+/// never reads the remote length. Either way the peer holds the access to its region.
+void settle_length(Work& work, std::uint32_t remote_length, const Adapter& adapter) {
+    if (work.size != remote_length && adapter.settings.compat == Compat::off) {
+        const bool reading = work.operation == Operation::read;
+        const bool fits = reading ? remote_length < work.size : work.size < remote_length;
+        if (reading || !fits) suggest_compat(work, remote_length, !fits);
+        require(fits, DAT_LENGTH_ERROR);
+        if (reading) trim(work, remote_length);
+    }
+    require(work.size <= adapter.capabilities().max_message_size, DAT_LENGTH_ERROR);
 }
 
 /// A full queue, or an EVD that the consumer has stopped emptying.
@@ -48,7 +76,7 @@ DAPPLE_FLATTEN void Ep::post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* tri
 
     Work& receive = *work.release();
     queues_.receives.push_back(receive);
-    if (state_ == DAT_EP_STATE_DISCONNECTED) return flush();
+    if (state_ == DAT_EP_STATE_DISCONNECTED) return flush_late_post(receive_evd_);
     if (check_watermarks() && channel_) channel_->receive_posted(receive);
 }
 
@@ -81,7 +109,7 @@ void Ep::submit(WorkPool::Pointer request) noexcept {
     if (channel_) {
         channel_->request_posted(work);
     } else {
-        flush();
+        flush_late_post(request_evd_);
     }
 }
 
@@ -121,9 +149,7 @@ WorkPool::Pointer Ep::make_write(Operation operation, DAT_COUNT count,
     require_argument(remote != nullptr, 5);
     WorkPool::Pointer work = make_request(operation, cookie, flags, 6);
     adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_READ_FLAG);
-    require(
-        work->size <= std::min(remote->segment_length, adapter().capabilities().max_message_size),
-        DAT_LENGTH_ERROR);
+    settle_length(*work, remote->segment_length, adapter());
     aim(*work, *remote);
     return work;
 }
@@ -180,8 +206,7 @@ void Ep::post_read_to_rmr(const DAT_RMR_TRIPLET* sink, DAT_DTO_COOKIE cookie,
 }
 
 void Ep::submit_read(WorkPool::Pointer read, const DAT_RMR_TRIPLET& remote) {
-    require(remote.segment_length <= adapter().capabilities().max_message_size, DAT_LENGTH_ERROR);
-    trim(*read, remote.segment_length);
+    settle_length(*read, remote.segment_length, adapter());
     aim(*read, remote);
     tally(DCNT_EP_POST_READ, read->size);
     submit(std::move(read));

@@ -8,9 +8,10 @@ namespace dapple {
 DAPPLE_FLATTEN void WorkQueues::complete_request(DAT_DTO_COMPLETION_STATUS status) noexcept {
     Work& work = pop_front(requests);
     work.status = status;
-    if (status != DAT_DTO_SUCCESS) return ep_.deliver(work, ep_.request_evd_, true);
-
-    if (work.has(DAT_COMPLETION_SUPPRESS_FLAG)) {
+    if (status != DAT_DTO_SUCCESS) {
+        ep_.deliver(work, ep_.request_evd_, true);
+        if (status != DAT_DTO_ERR_FLUSHED) return; // the channel ends the connection
+    } else if (work.has(DAT_COMPLETION_SUPPRESS_FLAG)) {
         ep_.adapter().works.give_back(work);
     } else {
         ep_.deliver(work, ep_.request_evd_, !work.has(DAT_COMPLETION_UNSIGNALLED_FLAG));
@@ -82,6 +83,15 @@ void Ep::deliver(Work& work, const Use<Evd>& evd, bool notify) noexcept {
 void Ep::flush() noexcept {
     while (!queues_.requests.empty()) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
     while (!queues_.receives.empty()) queues_.fail_receive(DAT_DTO_ERR_FLUSHED);
+}
+
+/// Until it dequeues the connection's end, the consumer cannot know that a post is late. It may
+/// free the endpoint on that event, so the completion, which goes to `evd`, must come first.
+void Ep::flush_late_post(const Use<Evd>& evd) noexcept {
+    flush();
+    if (end_may_be_queued_ && evd && evd.get() == connect_evd_.get()) {
+        end_may_be_queued_ = evd->put_newest_before_end_of(handle());
+    }
 }
 
 void Ep::query_receives(DAT_COUNT* held, DAT_COUNT* span) const {

@@ -18,6 +18,13 @@ void require_length(DAT_COUNT length) {
     require(length <= max_evd_length, DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEVD);
 }
 
+bool ends_connection(const Work& work, DAT_EP_HANDLE ep) {
+    return work.operation == Operation::notice &&
+           work.notice.number > DAT_CONNECTION_EVENT_ESTABLISHED &&
+           work.notice.number <= DAT_CONNECTION_EVENT_UNREACHABLE &&
+           work.notice.data.connect_event_data.ep_handle == ep;
+}
+
 } // namespace
 
 /// The thread in `wait`. It owns the EVD until it leaves, however it leaves.
@@ -176,6 +183,14 @@ void Evd::announce(WorkPool::Pointer notice, DAT_EVENT_NUMBER number,
                    const DAT_EVENT_DATA& data) noexcept {
     notice->notice = {number, data};
     push(*notice.release(), true);
+}
+
+bool Evd::put_newest_before_end_of(DAT_EP_HANDLE ep) noexcept {
+    const auto end = std::find_if(events_.rbegin(), events_.rend(),
+                                  [ep](const Work& work) { return ends_connection(work, ep); });
+    if (end == events_.rend()) return false;
+    events_.splice(events_.iterator_to(*end), events_, std::prev(events_.end()));
+    return true;
 }
 
 void Evd::notify_consumer() noexcept {

@@ -15,7 +15,7 @@ inline Time deadline_after(DAT_TIMEOUT timeout) {
 }
 
 /// Event dispatcher. Passing its length is reported as an overflow, but loses no event.
-class Evd final : public Object {
+class Evd final : public Object, public Listed<Cno> {
 public:
     static constexpr auto type = DAT_HANDLE_TYPE_EVD;
     static constexpr auto invalid_handle = DAT_INVALID_HANDLE1;
@@ -51,9 +51,13 @@ public:
     }
     void announce(WorkPool::Pointer notice, DAT_EVENT_NUMBER number,
                   const DAT_EVENT_DATA& data) noexcept;
+    /// Moves the newest event ahead of the one that ended the connection of `ep`. False if that one
+    /// is not queued.
+    bool put_newest_before_end_of(DAT_EP_HANDLE ep) noexcept;
     /// Reports an overflow, once until the queue has had room again.
     [[gnu::cold, gnu::noinline]] void overflow() noexcept;
 
+    bool is_empty() const { return events_.empty(); }
     bool is_full() const { return count() >= length_; }
     /// So far past any length that nothing more should be started for it.
     bool is_swamped() const { return count() >= max_evd_length; }

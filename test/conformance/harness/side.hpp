@@ -19,6 +19,7 @@
 #include <dat2/dat_registry.h>
 
 #include "test/conformance/harness/endpoint.hpp"
+#include "test/conformance/harness/environment.hpp"
 #include "test/conformance/harness/process.hpp"
 #include "test/conformance/harness/timing.hpp"
 

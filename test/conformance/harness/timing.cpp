@@ -1,5 +1,6 @@
 #include "test/conformance/harness/timing.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -34,7 +35,7 @@ bool eventually(const std::function<bool()>& condition) {
 Sleeper::Sleeper(std::function<DAT_RETURN()> call) : call_(std::move(call)) {
     const auto run = [](void* argument) -> void* {
         Sleeper& self = *static_cast<Sleeper*>(argument);
-        self.thread_id_ = gettid();
+        self.thread_id_ = static_cast<pid_t>(syscall(SYS_gettid));
         self.result_ = self.call_();
         self.returned_ = true;
         return nullptr;
