@@ -11,7 +11,7 @@ target_link_libraries(conformance_harness PUBLIC dat2 GTest::gtest fmt::fmt Thre
 add_executable(dapple-conformance
     adapter.cpp handles.cpp evd.cpp cno.cpp memory.cpp rmr.cpp endpoint.cpp service_point.cpp
     connection.cpp disconnect.cpp transfer.cpp srq.cpp limits.cpp legacy.cpp iwarp_extension.cpp
-    ib_extension.cpp lengths.cpp)
+    ib_extension.cpp lengths.cpp placement.cpp)
 target_link_libraries(dapple-conformance PRIVATE conformance_harness)
 set_target_properties(conformance_harness dapple-conformance PROPERTIES UNITY_BUILD ON)
 # RUNPATH and not RPATH, so that LD_LIBRARY_PATH can select another libdat2.

@@ -34,6 +34,8 @@ Held<Channel> make_stream(Services& services, ChannelUser& user, TcpSocket& sock
     std::uint16_t ord = wanted_ord(user);
     if (request.enhancement && reply.enhancement) {
         ord = std::clamp<std::uint16_t>(peers.enhancement->ird, 1, ord);
+        terms.peer_serves_reads =
+            peers.enhancement->ird != 0 && peers.enhancement->ird != mpa::unnegotiated;
         terms.rtr = chosen_rtr(*reply.enhancement);
         if (initiator) terms.objection = objection_to(*reply.enhancement);
     }
