@@ -33,10 +33,12 @@ Held<Channel> make_stream(Services& services, ChannelUser& user, TcpSocket& sock
                 .converted_socket = socket.converted()};
     std::uint16_t ord = wanted_ord(user);
     if (request.enhancement && reply.enhancement) {
-        ord = std::clamp<std::uint16_t>(peers.enhancement->ird, 1, ord);
-        terms.peer_serves_reads =
-            peers.enhancement->ird != 0 && peers.enhancement->ird != mpa::unnegotiated;
+        const std::uint16_t ird = peers.enhancement->ird;
+        ord = std::clamp<std::uint16_t>(ird, 1, ord);
         terms.rtr = chosen_rtr(*reply.enhancement);
+        // Linux's siw fails an empty Read that finds it sending. It asks for neither of these.
+        const bool surely_not_siw = terms.rtr == Terms::Rtr::read || (!initiator && request.crc);
+        terms.peer_serves_reads = surely_not_siw && ird != 0 && ird != mpa::unnegotiated;
         if (initiator) terms.objection = objection_to(*reply.enhancement);
     }
     const TcpLink::Framing framing{.crc = request.crc || reply.crc, .markers = peers.markers};
