@@ -15,9 +15,13 @@
 namespace dapple::os {
 namespace {
 
+/// Read once, as the first adapter opens: on our own thread it would race with a setenv.
 bool may_pass_soft_limit() {
-    const char* run = secure_getenv("DAPPLE_RUN");
-    return run && std::string_view(run) == "1";
+    static const bool allowed = [] {
+        const char* run = secure_getenv("DAPPLE_RUN");
+        return run && std::string_view(run) == "1";
+    }();
+    return allowed;
 }
 
 rlimit descriptor_limits() {
