@@ -60,9 +60,9 @@ int timerfd_create(clockid_t clock, int flags) noexcept {
     return RATIONED(timerfd_create, clock, flags);
 }
 
-// The library makes this call itself, since old C libraries have no memfd_create.
-long syscall(long number, ...) noexcept {
-    static const auto next = NEXT(syscall);
+// The library makes this call itself, since old C libraries have no memfd_create. Like the
+// real one, this reads six arguments, however many were passed.
+[[gnu::no_sanitize_address]] long syscall(long number, ...) noexcept {
     va_list list;
     va_start(list, number);
     std::array<long, 6> arguments;
@@ -70,7 +70,7 @@ long syscall(long number, ...) noexcept {
     va_end(list);
     const bool makes_descriptor = number == SYS_memfd_create && arguments[0] != 0;
     if (makes_descriptor && !descriptors.grants()) return refuse(EMFILE);
-    return std::apply([&](auto... values) { return next(number, values...); }, arguments);
+    return std::apply([&](auto... values) { return NEXT(syscall)(number, values...); }, arguments);
 }
 
 int getifaddrs(ifaddrs** list) noexcept {
