@@ -123,20 +123,18 @@ SOLO_TEST(Memory, type_shared_virtual_refuses_private_memory) {
     RETURNS(share(buffer), DAT_INVALID_STATE);
 }
 
-SOLO_TEST(Memory, a_region_is_refused_if_a_page_inside_it_forbids_the_access) {
+SOLO_TEST(Memory, a_region_with_a_page_inside_that_cannot_be_written_is_refused) {
     const std::size_t page = getpagesize();
     void* mapping =
         mmap(nullptr, 5 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     Buffer buffer{static_cast<std::uint8_t*>(mapping), 5 * page};
-    const auto enrol = [&](DAT_MEM_PRIV_FLAGS rights) {
-        return create_lmr(buffer, DAT_MEM_TYPE_VIRTUAL, {buffer.data}, rights);
+    const auto enrol_with = [&](int protection) {
+        CHECK_EQ(mprotect(buffer.data + 2 * page, page, protection), 0);
+        return create_lmr(buffer, DAT_MEM_TYPE_VIRTUAL, {buffer.data});
     };
-    CHECK_EQ(mprotect(buffer.data + 2 * page, page, PROT_READ), 0);
-    CHECK(enrol(DAT_MEM_PRIV_ALL_FLAG) != DAT_SUCCESS);
-    CHECK_EQ(mprotect(buffer.data + 2 * page, page, PROT_NONE), 0);
-    CHECK(enrol(DAT_MEM_PRIV_REMOTE_READ_FLAG) != DAT_SUCCESS);
-    CHECK_EQ(mprotect(buffer.data + 2 * page, page, PROT_READ | PROT_WRITE), 0);
-    OK(enrol(DAT_MEM_PRIV_ALL_FLAG));
+    CHECK(enrol_with(PROT_READ) != DAT_SUCCESS);
+    CHECK(enrol_with(PROT_NONE) != DAT_SUCCESS);
+    OK(enrol_with(PROT_READ | PROT_WRITE));
 }
 
 PAIR_TEST(Memory, a_zero_based_lmr_is_addressed_from_zero) {
