@@ -9,7 +9,6 @@
 #include "udapl/os/random.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <unistd.h>
 #include <stdexcept>
 
@@ -25,7 +24,10 @@ struct Offer {
 };
 
 std::string socket_name(const Offer& offer) {
-    return fmt::format("dapple-{:02x}", fmt::join(offer.name, ""));
+    std::string name = "dapple-";
+    for (const std::byte byte : offer.name)
+        name += fmt::format("{:02x}", std::to_integer<int>(byte));
+    return name;
 }
 
 std::string view_of(const os::Address& responder, const os::Address& initiator) {
