@@ -68,7 +68,7 @@ void os::fail(const char* call, int error) {
 }
 
 const char* os::describe(int error) noexcept {
-    std::array<char, 64> unknown; // glibc uses it only for a number that has no constant text
+    std::array<char, 64> unknown{}; // glibc uses it only for a number that has no constant text
     const char* text = strerror_r(error, unknown.data(), unknown.size());
     return text == unknown.data() ? "unknown error" : text;
 }
