@@ -1,7 +1,5 @@
 #include "providers/verbs/dialer.hpp"
 
-#include "udapl/os/thread.hpp"
-
 #include <pthread.h>
 
 namespace dapple::verbs {
@@ -10,7 +8,7 @@ Dialer::Dialer(Reactor& reactor, rdma_cm_id& id, const rdma_conn_param& request,
                std::function<void()> on_return)
     : watch_(reactor, [on_return = std::move(on_return)](std::uint32_t) { on_return(); }) {
     watch_.start(returned_.descriptor(), EPOLLIN);
-    thread_ = os::start_thread("dapple-connect", [this, &id, request = request]() mutable {
+    thread_ = os::Thread("dapple-connect", [this, &id, request = request]() mutable {
         // The call is one write(2), and holds nothing while it waits.
         error_ = rdma_connect(&id, &request) == 0 ? 0 : errno;
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
@@ -19,12 +17,12 @@ Dialer::Dialer(Reactor& reactor, rdma_cm_id& id, const rdma_conn_param& request,
 }
 
 int Dialer::result() noexcept {
-    if (thread_.joinable()) thread_.join();
+    thread_.join();
     return error_;
 }
 
 int Dialer::cancel() noexcept {
-    if (thread_.joinable()) pthread_cancel(thread_.native_handle());
+    thread_.cancel();
     return result();
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "providers/verbs/manager.hpp"
-
-#include <thread>
+#include "udapl/os/thread.hpp"
 
 namespace dapple::verbs {
 
@@ -24,7 +23,7 @@ private:
     int error_ = ECANCELED;
     os::Bell returned_;
     Watch watch_;
-    std::thread thread_;
+    os::Thread thread_;
 };
 
 } // namespace dapple::verbs
