@@ -84,7 +84,9 @@ void Connection::manager_reported(ManagerEvent& event) noexcept {
     const bool was_busy = std::exchange(manager_busy_, false);
     const bool stands = event.type == RDMA_CM_EVENT_ESTABLISHED;
     if (released()) {
-        if (was_busy || !stands) finish();
+        if (was_busy || !stands) return finish();
+        // rdma_cm takes no disconnect before the handshake is over.
+        if (state_ == State::closing) disconnect();
     } else if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
         disconnected_ = true;
         device_lost();
@@ -274,10 +276,10 @@ void Connection::nudge() noexcept {
 
 /// The active side waits for the reply, whose private data it needs.
 void Connection::peer_spoke() noexcept {
-    if (state_ != State::accepting) return;
-    // The message has overtaken the last one of the handshake, or that was lost.
-    if (!traits_.iwarp) rdma_notify(id_.get(), IBV_EVENT_COMM_EST);
-    establish({});
+    // The message has overtaken the last one of the handshake, or that was lost and will be
+    // repeated. rdma_notify is not called: if a disconnect follows it closely, Linux goes on
+    // repeating the reply, and rdma_destroy_id blocks for over a minute.
+    if (state_ == State::accepting) establish({});
 }
 
 DAT_RMR_CONTEXT Connection::bind(Work&, Window& window, const Binding& binding) {
