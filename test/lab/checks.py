@@ -37,7 +37,11 @@ def with_siw(lab: Lab, case: Case, server: str, mpa: str, crc: str) -> str | Non
         ("mpa_version", revision), ("peer_to_peer", peer_to_peer),
         ("mpa_crc_required", crc == "siw"))}
     defaults = {file: file.read_text() for file in parameters}
-    host = lab.host(settings={"DAPPLE_MPA": mpa, "DAPPLE_CRC": "on" if crc == "dapple" else "off"})
+    settings = {"DAPPLE_MPA": mpa, "DAPPLE_CRC": "on" if crc == "dapple" else "off"}
+    # Only the lab's patched siw starts so. It is then sent empty Reads, which it can mishandle.
+    if server == "dapple" and (peer_to_peer or crc == "siw"):
+        settings["DAPPLE_WRITE_COMPLETION"] = "sent"
+    host = lab.host(settings=settings)
     sides = (host, lab.ofa("siw")) if server == "dapple" else (lab.ofa("siw"), host)
     with (lab.records / "link.pcap").open("rb") as capture:
         capture.seek(0, 2)
