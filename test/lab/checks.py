@@ -1,13 +1,16 @@
 """Every check of the lab, by name."""
 
+import json
+import os
 import re
+import subprocess
 from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 from lab import conformance, ctest, rdma_core
-from lab.sides import DEVICES, Lab, peer
+from lab.sides import DEVICES, SECONDS, Lab, peer
 from lab.verdicts import Check, Checks, lacks
 from legacy.cases import CASES, Case
 from legacy.judge import Side, check
@@ -109,7 +112,26 @@ def conversion(lab: Lab) -> Checks:
         yield f"conversion.{device}.socket-serves", partial(run, software, verbs)
 
 
+def opens_on(lab: Lab, name: str, addresses: set[str]) -> str | None:
+    tool = str(lab.build / "bin/dapple")
+    report = subprocess.run([tool, "run", "--", tool, "info", "--ia", name, "--json"],
+                            env=os.environ | {"DAT_OVERRIDE": "/etc/dat.conf"}, text=True,
+                            capture_output=True, timeout=SECONDS)
+    adapter = json.loads(report.stdout)["adapters"][0] if report.returncode == 0 else {}
+    if adapter.get("transport") == "verbs" and adapter.get("address") in addresses:
+        return None
+    return f"it is not a device at {addresses}\n{report.stdout}{report.stderr}"
+
+
+def stock_names(lab: Lab) -> Checks:
+    """Under `dapple run`, Debian's names open on their devices, and an absent one on any device."""
+    places = {"ofa-v2-iwarp": {DEVICES["siw"]}, "ofa-v2-cma-roe-eth3": {DEVICES["rxe"]},
+              "ofa-v2-mlx4_0-1": set(DEVICES.values())}
+    for name, addresses in places.items():
+        yield f"stock-names.{name}", partial(opens_on, lab, name, addresses)
+
+
 def guest_checks(lab: Lab) -> dict[str, Check]:
-    groups = (programs, conversion, ofa_peer, ofa_provider, ofa_registry, iwarp, ctest.checks,
-              conformance.checks, rdma_core.checks)
+    groups = (programs, conversion, ofa_peer, ofa_provider, ofa_registry, stock_names, iwarp,
+              ctest.checks, conformance.checks, rdma_core.checks)
     return {name: run for group in groups for name, run in group(lab)}

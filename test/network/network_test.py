@@ -154,7 +154,7 @@ class DefaultAddress(Case):
 class EveryAddress(Case):
     def test_means_both_families_whatever_the_system_prefers(self) -> None:
         peer = self.add_peer(["10.1.0.1/24", "fd00:1::1/64"], ["10.1.0.2/24", "fd00:1::2/64"])
-        for only_six in "0":
+        for only_six in "01":
             self.host.shell(f"echo {only_six} > /proc/sys/net/ipv6/bindv6only")
             self.assertEqual(self.connect(peer, "10.1.0.1"), "10.1.0.2")
             self.assertEqual(self.connect(peer, "fd00:1::1"), "fd00:1::2")
