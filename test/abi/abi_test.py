@@ -4,6 +4,7 @@ The names to compare are read from Debian's headers on each run, so none can be 
 Usage: abi_test.py CC CXX INCLUDE_FOLDER LIBRARY_FOLDER DEBIAN_INCLUDE_FOLDER DEBIAN_LIBDAT2
 """
 
+import copy
 import re
 import shutil
 import sys
@@ -17,7 +18,7 @@ from headers import Headers, exports, run
 CC, CXX, INCLUDE, LIBRARIES, DEBIAN_INCLUDE, DEBIAN_LIBRARY = map(Path, sys.argv[1:7])
 CORE = ["dat2/udat.h", "dat2/dat_registry.h"]
 ALL = CORE + ["dat2/dat_ib_extensions.h"]
-STRICT = ["-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror", "-fsyntax-only", f"-I{INCLUDE}"]
+STRICT = ["-Wall", "-Wextra", "-Wshadow", "-pedantic-errors", "-Werror", "-fsyntax-only", f"-I{INCLUDE}"]
 
 
 class Case(unittest.TestCase):
@@ -50,6 +51,12 @@ class Dat2(Case):
 
     def test_layouts_and_constants_in_cxx(self):
         self.assert_same(self.ours.measure(self.questions, CXX, "c++"), self.expected)
+
+    def test_layouts_and_constants_in_the_oldest_dialects(self):
+        for compiler, language, standard in (CC, "c", "c89"), (CXX, "c++", "c++98"):
+            oldest = copy.copy(self.ours)
+            oldest.command = [*self.ours.command, f"-std={standard}"]
+            self.assert_same(oldest.measure(self.questions, compiler, language), self.expected)
 
     def test_types_of_calls_typedefs_and_fields(self):
         """C lets a declaration be repeated only with the same type."""
@@ -147,13 +154,46 @@ class Dialects(unittest.TestCase):
         for name in self.headers:
             flags = ["-DDAT_USE_2_0"] if name.endswith("extensions.h") else []
             self.check(CC, "-xc", "-std=c89", *flags, includes=[name])
+            self.check(CXX, "-xc++", "-std=c++98", *flags, includes=[name])
 
     def test_all_together(self):
         both = [name for name in self.headers if name.startswith("dat2/")]
-        for compiler, language, standards in (CC, "c", "c89 c99 c17"), (CXX, "c++", "c++11 c++20"):
+        for compiler, language, standards in ((CC, "c", "c89 c99 c17"),
+                                              (CXX, "c++", "c++98 c++11 c++20")):
             for standard in standards.split():
                 for includes in both, ["dat/udat.h", "dat/dat_registry.h"]:
                     self.check(compiler, f"-x{language}", f"-std={standard}", includes=includes)
+
+    def test_constants_can_be_used_in_the_oldest_dialects(self):
+        for files in ALL + ["dat2/dat_iw_extensions.h"], ["dat/udat.h", "dat/dat_registry.h"]:
+            constants = Headers(CC, INCLUDE, files).constant_macros()
+            self.assertGreater(len(constants), 50)
+            code = "void use(void) {%s}" % "".join(f"(void)({name});\n" for name in constants)
+            self.check(CC, "-xc", "-std=c89", includes=files, code=code)
+            self.check(CXX, "-xc++", "-std=c++98", includes=files, code=code)
+
+    def test_every_set_of_flags_combines_in_cxx(self):
+        for files in ALL + ["dat2/dat_iw_extensions.h"], ["dat/udat.h"]:
+            types = Headers(CC, INCLUDE, files).declared.types
+            sets = [kind[5:].upper() for kind in types
+                    if re.fullmatch(r"enum dat_(?!ib_|close|psp_flags)\w*(flags|mask|qos)", kind)]
+            self.assertGreater(len(sets), 12)
+            code = "".join(f"{kind} f({kind} a, {kind} b) {{ a |= b; a &= ~b; return a | b; }}\n"
+                           f'static_assert(({kind}(1) | {kind}(2)) == 3, "");\n' for kind in sets)
+            self.check(CXX, "-xc++", "-std=c++11", includes=files, code=code)
+
+    def test_flags_combine_in_calls_and_yield_to_a_programs_own_operator(self):
+        query = """DAT_RETURN f(void* s, DAT_IW_SSP_PARAM* p) {
+            return dat_iw_ssp_query(s, DAT_IW_SSP_FIELD_EP_HANDLE | DAT_IW_SSP_FIELD_SSP_STATE, p); }"""
+        for standard in "c++98", "c++20":
+            self.check(CXX, "-xc++", f"-std={standard}", includes=["dat2/dat_iw_extensions.h"],
+                       code=query)
+        self.check(CXX, "-xc++", "-std=c++11", includes=[], code="""extern "C" {
+            #include <dat2/dat_ib_extensions.h>
+            }
+            DAT_MEM_PRIV_FLAGS rights = DAT_MEM_PRIV_ALL_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
+            constexpr int operator|(DAT_EVD_FLAGS, DAT_EVD_FLAGS) { return -1; }
+            static_assert((DAT_EVD_CR_FLAG | DAT_EVD_DTO_FLAG) == -1, "");""")
 
     def test_an_extension_in_a_1_2_program_names_the_flag(self):
         with self.assertRaisesRegex(AssertionError, "-DDAT_USE_2_0"):

@@ -114,7 +114,8 @@ class Headers:
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder) / "probe"
             run(compiler or self.command[0], *self.command[1:], f"-x{language}", "-", "-o", program,
-                text=f"{self.prelude}{preamble}\nint main(void) {{\n" + "\n".join(lines) + "\n}\n")
+                text=f"{self.prelude}{preamble}\nint main(void) {{\n" + "\n".join(lines)
+                + "\nreturn 0;\n}\n")
             return dict(line.split("=", 1) for line in run(program).splitlines())
 
     def questions(self):

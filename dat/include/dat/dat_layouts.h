@@ -50,6 +50,7 @@ typedef enum dat_lmr_param_mask DAT_OPEN_ENUM {
     DAT_LMR_FIELD_REGISTERED_ADDRESS = 0x200,
     DAT_LMR_FIELD_ALL = 0x3FF
 } DAT_LMR_PARAM_MASK;
+DAT_FLAGS(DAT_LMR_PARAM_MASK)
 
 typedef struct dat_rmr_param {
     DAT_IA_HANDLE ia_handle;
@@ -67,6 +68,7 @@ typedef enum dat_rmr_param_mask DAT_OPEN_ENUM {
     DAT_RMR_FIELD_RMR_CONTEXT = 0x10,
     DAT_RMR_FIELD_ALL = 0x1F
 } DAT_RMR_PARAM_MASK;
+DAT_FLAGS(DAT_RMR_PARAM_MASK)
 
 /* ---- Events ---- */
 
@@ -110,6 +112,7 @@ typedef enum dat_cno_param_mask DAT_OPEN_ENUM {
     DAT_CNO_FIELD_AGENT = 0x2,
     DAT_CNO_FIELD_ALL = 0x3
 } DAT_CNO_PARAM_MASK;
+DAT_FLAGS(DAT_CNO_PARAM_MASK)
 
 /* ---- Endpoints ---- */
 

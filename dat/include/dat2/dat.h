@@ -194,7 +194,7 @@ DAT_RETURN dat_ep_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv
                          DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd,
                          const DAT_EP_ATTR* attr, DAT_EP_HANDLE* ep);
 
-/** Makes an endpoint that takes its receives from a shared queue. */
+/** Makes an endpoint that takes its receives from a shared queue. `attr` may be null. */
 DAT_RETURN dat_ep_create_with_srq(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd,
                                   DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd,
                                   DAT_SRQ_HANDLE srq, const DAT_EP_ATTR* attr, DAT_EP_HANDLE* ep);
@@ -226,7 +226,7 @@ DAT_RETURN dat_ep_disconnect(DAT_EP_HANDLE ep, DAT_CLOSE_FLAGS flags);
 /** Makes a disconnected endpoint unconnected, so that it can be used again. */
 DAT_RETURN dat_ep_reset(DAT_EP_HANDLE ep);
 
-/** Frees an endpoint, disconnecting it first if need be. */
+/** Frees an endpoint, disconnecting it first if need be. Its events stay in their EVDs. */
 DAT_RETURN dat_ep_free(DAT_EP_HANDLE ep);
 
 /* ---- Data transfer. The memory is the provider's until the operation completes. ---- */
@@ -356,7 +356,8 @@ DAT_RETURN dat_ep_post_rdma_read_to_rmr(DAT_EP_HANDLE ep, const DAT_RMR_TRIPLET*
 /** Makes a CNO whose descriptor is readable while it is triggered. The CNO owns the descriptor. */
 DAT_RETURN dat_cno_fd_create(DAT_IA_HANDLE ia, DAT_FD* fd, DAT_CNO_HANDLE* cno);
 
-/** Gives an EVD that has triggered the CNO, without waiting. */
+/** Gives and forgets the first of the EVDs that have triggered the CNO, or a null handle. It does
+ * not wait. */
 DAT_RETURN dat_cno_trigger(DAT_CNO_HANDLE cno, DAT_EVD_HANDLE* evd);
 
 /** Runs an operation of an extension. Prefer the typed calls in dat_iw_extensions.h and

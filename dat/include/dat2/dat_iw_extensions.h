@@ -1,7 +1,12 @@
 /* The iWARP extension: turns a connected TCP socket into an RDMA connection.
  *
  * One end calls dat_iw_ssp_create, which sends a last plain message. The other reads exactly that
- * message and calls dat_iw_socket_connect. From there, events are those of any connection. */
+ * message and calls dat_iw_socket_connect. From there, events are those of any connection.
+ *
+ * Both calls work on a duplicate of the descriptor. Before either, read every plain byte that the
+ * peer has sent, and take the descriptor out of any epoll set: while the duplicate lasts, closing
+ * yours does not, and the set goes on reporting the socket. Afterwards you may close your
+ * descriptor, but must not otherwise use it, or convert the socket again. */
 #ifndef _DAT_IW_EXTENSIONS_H_
 #define _DAT_IW_EXTENSIONS_H_
 
@@ -42,6 +47,7 @@ typedef enum dat_iw_ssp_param_mask DAT_OPEN_ENUM {
     DAT_IW_SSP_FIELD_SSP_STATE = 0x10,
     DAT_IW_SSP_FIELD_ALL = 0x1F
 } DAT_IW_SSP_PARAM_MASK;
+DAT_FLAGS(DAT_IW_SSP_PARAM_MASK)
 
 /* The IB extension uses the same numbers. The handle tells them apart. */
 typedef enum dat_iw_op DAT_OPEN_ENUM {
@@ -59,8 +65,8 @@ static __inline__ int dapple_is_endpoint(DAT_HANDLE handle) {
 }
 
 /** Takes the passive side: reserves `ep`, sends `final_message` as plain bytes and awaits the
- * peer's request, which arrives on `evd`. The program may close its descriptor afterwards, but
- * must not otherwise use it. */
+ * peer's request, which arrives on `evd`. If none comes within the setting peer_timeout, `ep` is
+ * broken. */
 static __inline__ DAT_RETURN dat_iw_ssp_create(DAT_IA_HANDLE ia, DAT_IW_SOCKET socket_id,
                                                DAT_EP_HANDLE ep, DAT_EVD_HANDLE evd,
                                                const void* final_message,
@@ -77,8 +83,8 @@ static __inline__ DAT_RETURN dat_iw_ssp_free(DAT_IW_SSP_HANDLE ssp) {
     return dat_extension_op(ssp, DAT_IW_SSP_FREE_OP);
 }
 
-/** Describes an SSP, spent or not. */
-static __inline__ DAT_RETURN dat_iw_ssp_query(DAT_IW_SSP_HANDLE ssp, DAT_IW_SSP_PARAM_MASK mask,
+/** Describes an SSP, spent or not. `mask` is DAT_IW_SSP_FIELD_* values, OR-ed together. */
+static __inline__ DAT_RETURN dat_iw_ssp_query(DAT_IW_SSP_HANDLE ssp, DAT_UINT32 mask,
                                               DAT_IW_SSP_PARAM* param) {
     if (dapple_is_endpoint(ssp)) return DAT_CLASS_ERROR | DAT_INVALID_HANDLE | DAT_INVALID_HANDLE1;
     return dat_extension_op(ssp, DAT_IW_SSP_QUERY_OP, mask, param);

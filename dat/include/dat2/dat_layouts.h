@@ -49,6 +49,7 @@ typedef enum dat_lmr_param_mask DAT_OPEN_ENUM {
     DAT_LMR_FIELD_REGISTERED_ADDRESS = 0x400,
     DAT_LMR_FIELD_ALL = 0x7FF
 } DAT_LMR_PARAM_MASK;
+DAT_FLAGS(DAT_LMR_PARAM_MASK)
 
 typedef struct dat_rmr_param {
     DAT_IA_HANDLE ia_handle;
@@ -70,6 +71,7 @@ typedef enum dat_rmr_param_mask DAT_OPEN_ENUM {
     DAT_RMR_FIELD_VA_TYPE = 0x40,
     DAT_RMR_FIELD_ALL = 0x7F
 } DAT_RMR_PARAM_MASK;
+DAT_FLAGS(DAT_RMR_PARAM_MASK)
 
 /* ---- Events ---- */
 
@@ -125,6 +127,7 @@ typedef enum dat_cno_param_mask DAT_OPEN_ENUM {
     DAT_CNO_FIELD_PROXY = 0x3,
     DAT_CNO_FIELD_ALL = 0x4
 } DAT_CNO_PARAM_MASK;
+DAT_FLAGS(DAT_CNO_PARAM_MASK)
 
 /* ---- Endpoints ---- */
 

@@ -21,6 +21,7 @@ typedef enum dat_pz_param_mask DAT_OPEN_ENUM {
     DAT_PZ_FIELD_IA_HANDLE = 0x01,
     DAT_PZ_FIELD_ALL = 0x01
 } DAT_PZ_PARAM_MASK;
+DAT_FLAGS(DAT_PZ_PARAM_MASK)
 
 typedef struct dat_evd_param {
     DAT_IA_HANDLE ia_handle;
@@ -38,6 +39,7 @@ typedef enum dat_evd_param_mask DAT_OPEN_ENUM {
     DAT_EVD_FIELD_EVD_FLAGS = 0x10,
     DAT_EVD_FIELD_ALL = 0x1F
 } DAT_EVD_PARAM_MASK;
+DAT_FLAGS(DAT_EVD_PARAM_MASK)
 
 typedef struct dat_psp_param {
     DAT_IA_HANDLE ia_handle;
@@ -53,6 +55,7 @@ typedef enum dat_psp_param_mask DAT_OPEN_ENUM {
     DAT_PSP_FIELD_PSP_FLAGS = 0x08,
     DAT_PSP_FIELD_ALL = 0x0F
 } DAT_PSP_PARAM_MASK;
+DAT_FLAGS(DAT_PSP_PARAM_MASK)
 
 typedef struct dat_rsp_param {
     DAT_IA_HANDLE ia_handle;
@@ -68,6 +71,7 @@ typedef enum dat_rsp_param_mask DAT_OPEN_ENUM {
     DAT_RSP_FIELD_EP_HANDLE = 0x08,
     DAT_RSP_FIELD_ALL = 0x0F
 } DAT_RSP_PARAM_MASK;
+DAT_FLAGS(DAT_RSP_PARAM_MASK)
 
 /* The address and the private data last until the request is accepted or rejected. */
 typedef struct dat_cr_param {
@@ -86,6 +90,7 @@ typedef enum dat_cr_param_mask DAT_OPEN_ENUM {
     DAT_CR_FIELD_LOCAL_EP_HANDLE = 0x10,
     DAT_CR_FIELD_ALL = 0x1F
 } DAT_CR_PARAM_MASK;
+DAT_FLAGS(DAT_CR_PARAM_MASK)
 
 typedef struct dat_srq_attr {
     DAT_COUNT max_recv_dtos;
@@ -126,6 +131,7 @@ typedef enum dat_srq_param_mask DAT_OPEN_ENUM {
     DAT_SRQ_FIELD_OUTSTANDING_DTO_COUNT = 0x080,
     DAT_SRQ_FIELD_ALL = 0x0FF
 } DAT_SRQ_PARAM_MASK;
+DAT_FLAGS(DAT_SRQ_PARAM_MASK)
 
 #if DAT_VERSION_MAJOR >= 2
 typedef struct dat_csp_param {
@@ -142,6 +148,7 @@ typedef enum dat_csp_param_mask DAT_OPEN_ENUM {
     DAT_CSP_FIELD_EVD_HANDLE = 0x08,
     DAT_CSP_FIELD_ALL = 0x0F
 } DAT_CSP_PARAM_MASK;
+DAT_FLAGS(DAT_CSP_PARAM_MASK)
 #endif
 
 #endif

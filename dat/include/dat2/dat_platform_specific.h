@@ -26,6 +26,28 @@
 #define DAT_OPEN_ENUM
 #endif
 
+/* Lets C++ combine flags without a cast, as C does. A program's own operators take
+ * precedence, which is why | is a template. C++98 goes without: there a call is no constant
+ * expression. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define DAT_FLAGS_OR(Result, Left, Right)                                                       \
+    extern "C++" template <class = void>                                                        \
+    constexpr Result operator|(Left left, Right right) {                                        \
+        return static_cast<Result>(static_cast<unsigned>(left) | static_cast<unsigned>(right)); \
+    }
+#define DAT_FLAGS(Flags)                                                 \
+    DAT_FLAGS_OR(Flags, Flags, Flags)                                    \
+    extern "C++" inline Flags& operator|=(Flags& flags, unsigned more) { \
+        return flags = static_cast<Flags>(flags | more);                 \
+    }                                                                    \
+    extern "C++" inline Flags& operator&=(Flags& flags, unsigned kept) { \
+        return flags = static_cast<Flags>(flags & kept);                 \
+    }
+#else
+#define DAT_FLAGS_OR(Result, Left, Right)
+#define DAT_FLAGS(Flags)
+#endif
+
 /* Annotations that programs and providers use in their own declarations. */
 #ifndef IN
 #define IN
@@ -44,7 +66,10 @@
 
 typedef uint32_t DAT_UINT32;
 typedef uint64_t DAT_UINT64;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wlong-long" /* C++98 does not heed __extension__ here */
 __extension__ typedef unsigned long long DAT_UVERYLONG;
+#pragma GCC diagnostic pop
 typedef void* DAT_PVOID;
 typedef int DAT_COUNT;
 typedef DAT_UINT64 DAT_PADDR;

@@ -111,9 +111,9 @@ DAT_END_DECLS
 #define DAT_HANDLE_TO_PROVIDER(handle) (*(DAT_PROVIDER**)(handle))
 #endif
 
-/* What follows uses variadic macros, which GCC and Clang also accept in C89. */
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wvariadic-macros"
+/* What follows uses variadic macros, which GCC and Clang also accept in C89 and C++98. g++ 12
+ * objects to them whatever a diagnostic pragma says. */
+#pragma GCC system_header
 
 #define DAT_FIRST_ARGUMENT(first, ...) first
 #define DAT_REDIRECT(slot, ...) \
@@ -199,7 +199,5 @@ DAT_END_DECLS
 #define DAT_IA_HA_RELATED(...) DAT_REDIRECT(ia_ha_related_func, __VA_ARGS__)
 #define DAT_RMR_CREATE_FOR_EP(...) DAT_REDIRECT(rmr_create_for_ep_func, __VA_ARGS__)
 #endif
-
-#pragma GCC diagnostic pop
 
 #endif

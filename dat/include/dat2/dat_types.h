@@ -93,6 +93,7 @@ typedef enum dat_mem_priv_flags DAT_OPEN_ENUM {
 #endif
     DAT_MEM_PRIV_ALL_FLAG = 0x33
 } DAT_MEM_PRIV_FLAGS;
+DAT_FLAGS(DAT_MEM_PRIV_FLAGS)
 
 #define DAT_MEM_PRIV_READ_FLAG \
     ((DAT_MEM_PRIV_FLAGS)(DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_REMOTE_READ_FLAG))
@@ -130,6 +131,7 @@ typedef enum dat_evd_flags DAT_OPEN_ENUM {
 #endif
     DAT_EVD_DEFAULT_FLAG = 0x1F0 /* all but software events */
 } DAT_EVD_FLAGS;
+DAT_FLAGS(DAT_EVD_FLAGS)
 
 /* Three settings OR-ed together: enabled or not, waitable or not, and what notifies. */
 typedef enum dat_evd_state DAT_OPEN_ENUM {
@@ -141,6 +143,7 @@ typedef enum dat_evd_state DAT_OPEN_ENUM {
     DAT_EVD_STATE_CONFIG_SOLICITED = 0x20,
     DAT_EVD_STATE_CONFIG_THRESHOLD = 0x30
 } DAT_EVD_STATE;
+DAT_FLAGS(DAT_EVD_STATE)
 
 /* A function that a CNO calls, with instance_data and the EVD, when it is triggered. */
 typedef void (*DAT_AGENT_FUNC)(DAT_PVOID instance_data, DAT_EVD_HANDLE evd);
@@ -177,6 +180,7 @@ typedef enum dat_qos DAT_OPEN_ENUM {
     DAT_QOS_ECONOMY = 0x04,
     DAT_QOS_PREMIUM = 0x08
 } DAT_QOS;
+DAT_FLAGS(DAT_QOS)
 
 typedef enum dat_connect_flags DAT_OPEN_ENUM {
     DAT_CONNECT_DEFAULT_FLAG = 0x00,
@@ -187,6 +191,7 @@ typedef enum dat_connect_flags DAT_OPEN_ENUM {
     DAT_CONNECT_MULTIPATH_REQUIRED_FLAG = 0x02
 #endif
 } DAT_CONNECT_FLAGS;
+DAT_FLAGS(DAT_CONNECT_FLAGS)
 
 typedef enum dat_close_flags DAT_OPEN_ENUM {
     DAT_CLOSE_ABRUPT_FLAG = 0x00,
@@ -239,6 +244,7 @@ typedef enum dat_completion_flags DAT_OPEN_ENUM {
     DAT_COMPLETION_LMR_INVALIDATE_FENCE_FLAG = 0x20
 #endif
 } DAT_COMPLETION_FLAGS;
+DAT_FLAGS(DAT_COMPLETION_FLAGS)
 
 #define DAT_WATERMARK_INFINITE ((DAT_COUNT)-1)
 #define DAT_HW_DEFAULT DAT_WATERMARK_INFINITE

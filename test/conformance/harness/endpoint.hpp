@@ -12,13 +12,6 @@ using Cookie = std::uint64_t;
 
 constexpr DAT_COMPLETION_FLAGS no_flags = DAT_COMPLETION_DEFAULT_FLAG;
 
-// DAT's flags are C enumerations, which C++ turns into int when they are combined.
-template <class Flags>
-requires std::is_enum_v<Flags>
-constexpr Flags operator|(Flags left, Flags right) {
-    return static_cast<Flags>(static_cast<unsigned>(left) | static_cast<unsigned>(right));
-}
-
 constexpr DAT_CONTEXT cookie_of(Cookie value) {
     return {.as_64 = value};
 }
