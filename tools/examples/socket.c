@@ -98,6 +98,8 @@ static void serve(char* adapter, int listener) {
     hear(fd, "client", question);
 
     // The socket service point sends our last plain message, then waits for the RDMA request.
+    // It keeps a duplicate of `fd`, so a server with epoll must first take `fd` out of its set, as
+    // block.c does.
     DAT_IW_SSP_HANDLE ssp;
     CHECK(
         dat_iw_ssp_create(end.ia, fd, end.ep, end.connection_events, answer, strlen(answer), &ssp));
