@@ -2,6 +2,10 @@ cmake_minimum_required(VERSION 3.25)
 project(Dapple VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "The DAT RDMA API (uDAPL) over verbs, TCP and shared memory")
 
+if(POLICY CMP0167)
+    cmake_policy(SET CMP0167 NEW) # Boost describes itself
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Options.cmake)
 include(cmake/Linking.cmake)

@@ -10,6 +10,12 @@ if(NOT DAPPLE_SANITIZE)
 endif()
 
 set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost QUIET COMPONENTS program_options)
+if(NOT TARGET Boost::program_options)
+    message(WARNING "Found no static Boost.Program_options. With the shared one, the dapple "
+                    "command (but no library) depends on the system's C++ runtime.")
+    set(Boost_USE_STATIC_LIBS OFF)
+endif()
 
 # Distributions ship fmt's library only in shared form, so here fmt::fmt means its headers alone.
 if(NOT TARGET fmt::fmt)

@@ -1,4 +1,4 @@
-# How other projects find Dapple: CMake targets, pkg-config files and Debian packages.
+# How other projects find Dapple: CMake targets, pkg-config files and system packages.
 # Nothing that is installed names the prefix, so an installed tree can be moved.
 
 include(CMakePackageConfigHelpers)
@@ -34,8 +34,8 @@ if(NOT PROJECT_IS_TOP_LEVEL)
     return()
 endif()
 
-# The packages live in /opt, since libdapl2 and libdapl-dev own libdat2.so.2, the headers and
-# /etc/dat.conf. DebianLayout.cmake adds the few names under /usr that lead there.
+# The packages live in /opt, since OFA's packages own libdat2.so.2, the headers and
+# /etc/dat.conf. SystemLayout.cmake adds the few names under /usr that lead there.
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGING_INSTALL_PREFIX /opt/dapple)
 set(CPACK_PACKAGE_CONTACT "The Dapple authors")
@@ -43,18 +43,23 @@ set(CPACK_PACKAGE_DESCRIPTION "Runs programs written for uDAPL on RDMA hardware 
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME dapple)
-set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_SECTION libs)
-set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_CONTROL_EXTRA ${staging}/conffiles)
-set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME dapple-dev)
-set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
-set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS "dapple (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
 
-set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/DebianLayout.cmake)
-set(CPACK_DAPPLE_PKG_CONFIG_FOLDER ${staging}/debian)
+if(DAPPLE_KIT)
+    include(${CMAKE_CURRENT_LIST_DIR}/portable/Package.cmake)
+else()
+    set(CPACK_DEB_COMPONENT_INSTALL ON)
+    set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME dapple)
+    set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_SHLIBDEPS ON)
+    set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_CONTROL_EXTRA ${staging}/conffiles)
+    set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME dapple-dev)
+    set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
+    set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS "dapple (= ${PROJECT_VERSION})")
+endif()
+
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/SystemLayout.cmake)
+set(CPACK_DAPPLE_PKG_CONFIG_FOLDER ${staging}/system)
 dapple_write_pkg_config(${CPACK_DAPPLE_PKG_CONFIG_FOLDER}
                         ${CPACK_PACKAGING_INSTALL_PREFIX}/${CMAKE_INSTALL_LIBDIR})
 file(WRITE ${staging}/conffiles "${CPACK_PACKAGING_INSTALL_PREFIX}/etc/dat.conf\n")

@@ -2,9 +2,9 @@ find_package(GTest REQUIRED)
 
 # The portable build has only what is shipped, and what measures it.
 if(DAPPLE_KIT)
-    foreach(folder support conformance bench)
-        add_subdirectory(${folder})
-    endforeach()
+    add_subdirectory(support)
+    add_subdirectory(conformance)
+    add_subdirectory(bench EXCLUDE_FROM_ALL)
     return()
 endif()
 

@@ -13,6 +13,9 @@ declare -A packages=(
     [coverage]='gcovr'
     [install]='clang dpkg-dev file git'
     [lab]='qemu-system-x86 busybox-static cpio kmod xz-utils make gcc libelf1 ibverbs-providers'
+    [portable]='binutils bubblewrap'
+    [compilers]='g++-11 clang'
+    [cross]='g++-powerpc64le-linux-gnu qemu-user'
     [decode]='tshark'
     [bench]='ucx-utils libfabric-bin gnuplot-nox'
 )

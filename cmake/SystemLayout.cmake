@@ -1,13 +1,17 @@
 # Run by CPack on the staged packages: adds what makes /opt/dapple visible to the shell, man and
 # pkg-config. find_package looks in /opt by itself.
 
-if(NOT CPACK_GENERATOR STREQUAL DEB)
+if(NOT CPACK_GENERATOR MATCHES "DEB|RPM")
     return()
 endif()
 
 set(prefix ${CPACK_PACKAGING_INSTALL_PREFIX})
-set(runtime ${CPACK_TEMPORARY_DIRECTORY}/Unspecified)
-set(development ${CPACK_TEMPORARY_DIRECTORY}/development)
+set(runtime ${CPACK_TEMPORARY_DIRECTORY})
+set(development ${CPACK_TEMPORARY_DIRECTORY})
+if(CPACK_DEB_COMPONENT_INSTALL)
+    string(APPEND runtime /Unspecified)
+    string(APPEND development /development)
+endif()
 
 if(NOT EXISTS ${runtime}${prefix}/etc/dat.conf)
     message(FATAL_ERROR "Make the packages from a build with the default install folders")
