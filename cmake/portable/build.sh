@@ -4,8 +4,8 @@
 # Puts the programs that make packages on the PATH.
 use_package_tools() {
     local tools
-    tools=$(from_conda package-tools cmake=3.31 ninja make pkgconf nasm rpm-tools=4.17 file)
-    PATH=$tools/bin:$PATH
+    tools=$(from_conda package-tools cmake=3.31 ninja make pkgconf nasm rpm-tools=4.17 file) &&
+        PATH=$tools/bin:$PATH
 }
 
 # kit_for ARCH: prints the folder of its kit.
@@ -25,10 +25,12 @@ build_portable() {
         ninja -C "build/$tree" -j "$(nproc)"
 }
 
+version_of() { sed -n 's/^CMAKE_PROJECT_VERSION:.*=//p' "$1/CMakeCache.txt"; }
+
 # pack TREE ARCH: leaves the tarball, the RPM and the .deb of a portable build in dist/.
 pack() {
     local name staging=$1/staging
-    name=dapple-$(sed -n 's/^CMAKE_PROJECT_VERSION:.*=//p' "$1/CMakeCache.txt")-$2
+    name=dapple-$(version_of "$1")-$2
     umask 022
     rm -rf "$staging"
     mkdir -p dist

@@ -5,13 +5,17 @@ little with Debian's programs, and dtest even passes after skipping its parts, s
 matters has a pattern here. A pattern that is listed N times must match N times.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+# In place of its totals, from a dapltest that ends within one tick of its coarse clock.
+TOO_SHORT = "Test completed successfully, but cannot calculate stats"
 
 
 @dataclass(frozen=True)
 class Run:
     command: str
     expect: tuple[str, ...]
+    longer: "Run | None" = None  # what to run next, if this one says that it was TOO_SHORT
 
 
 @dataclass(frozen=True)
@@ -60,10 +64,14 @@ def dapltest(options: str, served: str, *expect: str) -> Case:
                 ready="Service Point Ready")
 
 
-def transaction(options: str) -> Case:
+def transaction(iterations: int, options: str) -> Case:
     totals = {"SR": "Send", "RW": "RDMA Write", "RR": "RDMA Read"}
-    moved = (rf"Total {total} +: +(?!0\.00)\d" for op, total in totals.items() if op in options)
-    return dapltest(f"T -V {options}", "Transaction Test Finished", *moved)
+    moved = [rf"Total {total} +: +(?!0\.00)\d" for op, total in totals.items() if op in options]
+    run = None
+    for count in iterations * 100, iterations * 10, iterations:
+        case = dapltest(f"T -V -i {count} {options}", "Transaction Test Finished", *moved)
+        run = replace(case.clients[0], longer=run)
+    return replace(case, clients=(run, *case.clients[1:]))
 
 
 def performance(operation: str) -> Case:
@@ -115,13 +123,13 @@ CASES = {
                               r"DTO_EVD Cntrs:.* [1-9]"),
     "dtestx-query": alone("dtestx -q -P {ia}", "Open_Query: .* DAT_IB_FETCH_AND_ADD=TRUE",
                           harmless="Open_Query: ", needs_ib=True),
-    "dapltest-send": transaction("-i 50 client SR 4096 2 server SR 4096 3"),
-    "dapltest-write": transaction("-i 50 client RW 4096 1 server RW 2048 4"),
-    "dapltest-read": transaction("-i 50 client RR 4096 1 server RR 8192 1"),
-    "dapltest-scatter": transaction("-i 50 client RR 4096 2 server RR 2048 4"),
-    "dapltest-mixed": transaction(f"-i 20 {MIXED}"),
-    "dapltest-threads": transaction(f"-i 20 -t 4 -w 4 {MIXED}"),
-    "dapltest-reserved": transaction("-i 20 -r client SR 4096 2 server RW 4096 2"),
+    "dapltest-send": transaction(50, "client SR 4096 2 server SR 4096 3"),
+    "dapltest-write": transaction(50, "client RW 4096 1 server RW 2048 4"),
+    "dapltest-read": transaction(50, "client RR 4096 1 server RR 8192 1"),
+    "dapltest-scatter": transaction(50, "client RR 4096 2 server RR 2048 4"),
+    "dapltest-mixed": transaction(20, MIXED),
+    "dapltest-threads": transaction(20, f"-t 4 -w 4 {MIXED}"),
+    "dapltest-reserved": transaction(20, "-r client SR 4096 2 server RW 4096 2"),
     "dapltest-speed-write": performance("RW 4096 2"),
     "dapltest-speed-read": performance("RR 4096 1"),
     "dapltest-limits": alone("dapltest -T L -D {ia}", *(f"{limit}: [1-9]" for limit in LIMITS),

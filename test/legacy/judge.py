@@ -5,10 +5,10 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from legacy.cases import Case, Run
+from legacy.cases import TOO_SHORT, Case, Run
 from legacy.process import Outcome, Process
 
 ERROR = re.compile(r"\berr\b|error|fail|unexpected|warn|wrong|cannot|couldn't|mismatch|!=", re.I)
@@ -87,6 +87,16 @@ def report(case: Case, run: Run, side: Side, outcome: Outcome) -> tuple[list[str
     return found, "\n    ".join([f"--- {title}: {run.command}", *lines[-30:]])
 
 
+def run_client(case: Case, run: Run, side: Side, server_address: str) -> tuple[list[str], str]:
+    """Goes on to a longer run only if brevity is all that was wrong."""
+    outcome = side.launch(run, server_address).finish()
+    if run.longer and TOO_SHORT in outcome.output:
+        rest = replace(outcome, output=outcome.output.replace(TOO_SHORT, ""))
+        if not any(faults(case, replace(run, expect=()), side, rest)):
+            return run_client(case, run.longer, side, server_address)
+    return report(case, run, side, outcome)
+
+
 def check(case: Case, server: Side, client: Side) -> str | None:
     """Runs the case once. Returns an account of its failure, or None if it passed."""
     reports = []
@@ -95,7 +105,7 @@ def check(case: Case, server: Side, client: Side) -> str | None:
                             and serving.wait_for(case.ready))
     for run in case.clients:
         if sound:
-            reports.append(report(case, run, client, client.launch(run, server.address).finish()))
+            reports.append(run_client(case, run, client, server.address))
             sound = not reports[-1][0]
     if serving:
         reports.append(report(case, case.server, server, serving.finish(None if sound else 2)))

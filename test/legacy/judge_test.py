@@ -5,7 +5,7 @@ import unittest
 from dataclasses import replace
 from pathlib import Path
 
-from legacy.cases import CASES, alone
+from legacy.cases import CASES, TOO_SHORT, alone
 from legacy.judge import check, debian_libraries, loopback
 
 TCP = loopback(Path(sys.argv.pop()), "tcp")
@@ -34,6 +34,16 @@ class Judge(unittest.TestCase):
     def test_sees_a_failed_assertion_that_is_called_a_pass(self):
         case = alone("dapltest -T F -D absent -f connmgt", "Result: PASS")
         self.assertIn("it printed an error: rc == DAT_SUCCESS failed", check(case, TCP, TCP))
+
+    def test_lengthens_only_a_run_that_was_merely_short(self):
+        def account(words):
+            case = CASES["dapltest-pz"]
+            short = replace(case.clients[0], longer=case.clients[0], expect=("totals",),
+                            command=f"sh -c '{case.clients[0].command}; echo {words}'")
+            return check(replace(case, clients=(short,)), TCP, TCP)
+
+        self.assertIsNone(account(TOO_SHORT))
+        self.assertIn("it printed an error", account(f"{TOO_SHORT}; echo mismatch"))
 
     def test_sees_a_hang(self):
         case = alone("dapltest -T S -D {ia}")
