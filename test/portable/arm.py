@@ -16,7 +16,7 @@ def conformance(release: Release, path: str) -> None:
     conf = release.work / "dat.conf"
     conf.write_text('dapple u2.0 nonthreadsafe default libdapple-socket.so.2 dapple.2.0 "lo 0" '
                     f'"shm={"on" if path == "shm" else "off"}"\n')
-    libgcc = next(release.glibc.parent.glob("lib*/libgcc_s.so.1")).parent
+    libgcc = next((release.kit / "compiler/lib/gcc").rglob("libgcc_s.so.1")).parent
     output([ISOLATE, "env", f"DAT_OVERRIDE={conf}", "qemu-aarch64", "-L", release.glibc,
             "-E", f"LD_LIBRARY_PATH={libgcc}", release.prefix / "bin/dapple-conformance",
             "--ia", "dapple", "--path", path, "--no-skips", "--time-scale", "10", "--gtest_brief=1"])
