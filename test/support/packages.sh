@@ -16,6 +16,7 @@ declare -A packages=(
     [portable]='binutils bubblewrap'
     [compilers]='g++-11 clang'
     [cross]='g++-powerpc64le-linux-gnu qemu-user'
+    [mpi]='python3-pip util-linux'
     [decode]='tshark'
     [bench]='ucx-utils libfabric-bin gnuplot-nox'
 )
