@@ -4,7 +4,9 @@
 
 # The sanitizers have to intercept the runtime's calls.
 if(NOT DAPPLE_SANITIZE)
+    # GCC refers to __cxa_pure_virtual weakly, which alone would leave it to the program's runtime.
     set(DAPPLE_OWN_RUNTIME $<$<LINK_LANGUAGE:CXX>:-static-libstdc++>
+                           $<$<LINK_LANGUAGE:CXX>:LINKER:--undefined=__cxa_pure_virtual>
                            LINKER:--as-needed LINKER:--gc-sections)
     add_link_options(${DAPPLE_OWN_RUNTIME})
 endif()

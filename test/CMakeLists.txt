@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 # The portable build has only what is shipped, and what measures it.
 if(DAPPLE_KIT)
+    add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= -fmacro-prefix-map=${DAPPLE_KIT}/=)
     add_subdirectory(support)
     add_subdirectory(conformance)
     add_subdirectory(bench EXCLUDE_FROM_ALL)

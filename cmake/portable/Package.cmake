@@ -27,7 +27,6 @@ set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
 set(CPACK_RPM_PACKAGE_AUTOREQPROV OFF)
 # By library, since Red Hat and SUSE name the packages differently.
 set(CPACK_RPM_PACKAGE_REQUIRES "libc.so.6(GLIBC_2.17)(64bit), libgcc_s.so.1()(64bit)")
-set(CPACK_RPM_PACKAGE_SUGGESTS "libibverbs.so.1()(64bit), librdmacm.so.1()(64bit)")
 set(CPACK_RPM_COMPRESSION_TYPE gzip) # old rpm cannot read zstd
 set(CPACK_RPM_USER_FILELIST "%config(noreplace) ${CPACK_PACKAGING_INSTALL_PREFIX}/etc/dat.conf")
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION

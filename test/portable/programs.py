@@ -29,8 +29,6 @@ class Tarball(Side):
 def main(prefix: Path, where: str, names: list[str]) -> str | None:
     def under_run(command: list[str], environment: dict[str, str], seconds: float) -> Process:
         del environment["LD_LIBRARY_PATH"]
-        if where not in DEVICES:
-            del environment["DAT_OVERRIDE"]
         return Process([f"{prefix}/bin/dapple", "run", "--", *command], environment, seconds)
 
     # In a user namespace, root is an ordinary user already.
