@@ -17,7 +17,8 @@ unset(ENV{PKG_CONFIG_PATH})
 set(CMAKE_C_STANDARD_LIBRARIES_INIT "-lpthread -ldl -lrt")
 set(CMAKE_CXX_STANDARD_LIBRARIES_INIT "${CMAKE_C_STANDARD_LIBRARIES_INIT}")
 
-# What distributions' own compilers and packaging turn on.
-set(CMAKE_EXE_LINKER_FLAGS_INIT "-pie -Wl,-z,relro,-z,noexecstack,--build-id")
-set(CMAKE_SHARED_LINKER_FLAGS_INIT "-Wl,-z,relro,-z,noexecstack,--build-id")
-set(CMAKE_MODULE_LINKER_FLAGS_INIT "${CMAKE_SHARED_LINKER_FLAGS_INIT}")
+# What distributions' own compilers turn on, but for PIE: glibc 2.17's loader, when it is run as a
+# command, leaves such a program's `stdout` null.
+foreach(kind EXE SHARED MODULE)
+    set(CMAKE_${kind}_LINKER_FLAGS_INIT -Wl,-z,relro,-z,noexecstack,--build-id)
+endforeach()

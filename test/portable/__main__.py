@@ -88,6 +88,11 @@ def old_conformance(release: Release, libgcc: Path, path: str) -> None:
             "--address", "127.0.0.1", "--no-skips", "--time-scale", "3", "--gtest_brief=1"])
 
 
+def loader_as_command(release: Release, libgcc: Path) -> None:
+    output([*old_host(release, libgcc), "/lib64/ld-2.17.so", release.prefix / "bin/dapple", "info"],
+           "dapple")
+
+
 def programs(release: Release, where: str) -> Command:
     return ["env", f"PYTHONPATH={ROOT}/test", "PATH=/usr/bin:/bin", sys.executable, "-m",
             "portable.programs", str(release.prefix), where, *PROGRAMS]
@@ -116,6 +121,7 @@ def checks(release: Release, build: Path, runtimes: dict[str, Path]) -> Checks:
             (("plain", build), ("tarball", release.prefix)),
             (*runtimes.items(), ("system", system)), ("path", "rpath")):
         yield f"host.{kind}.{name}.{way}", partial(host, release, build, prefix, own, way)
+    yield "old-host.loader", partial(loader_as_command, release, runtimes["gcc-5"])
     for path in PATHS:
         yield f"old-host.{path}.program", partial(old_program, release, runtimes["gcc-5"], path)
         yield (f"old-host.{path}.conformance",
