@@ -16,12 +16,12 @@ function(dapple_internal_library name)
 endfunction()
 
 # dapple_provider(NAME SOURCE...)
-# A library that a registry loads. It is never unloaded, because stale handles point into it.
+# A library that a registry loads.
 function(dapple_provider name)
     set(exports ${PROJECT_SOURCE_DIR}/udapl/provider.map)
-    add_library(${name} SHARED ${ARGN} ${PROJECT_SOURCE_DIR}/udapl/static_tls.cpp)
+    add_library(${name} SHARED ${ARGN} ${PROJECT_SOURCE_DIR}/udapl/loading.cpp)
     set_target_properties(${name} PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports})
-    target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports}
+    target_link_options(${name} PRIVATE LINKER:--version-script=${exports}
                                         LINKER:--undefined=dapple_static_tls)
     # It is loaded at run time, so nothing else tells another project's build that it is needed.
     if(NOT PROJECT_IS_TOP_LEVEL)

@@ -90,7 +90,7 @@ def old_conformance(release: Release, libgcc: Path, path: str) -> None:
 
 def loader_as_command(release: Release, libgcc: Path) -> None:
     output([*old_host(release, libgcc), "/lib64/ld-2.17.so", release.prefix / "bin/dapple", "info"],
-           "dapple")
+           "libdapple-socket")
 
 
 def programs(release: Release, where: str) -> Command:

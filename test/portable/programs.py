@@ -8,13 +8,13 @@ WHERE is tcp or shm, in a network namespace, or else siw or rxe, in the lab's gu
 import os
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab.sides import DEVICES, SECONDS
 from legacy.cases import CASES
 from legacy.judge import Side, check
-from legacy.process import Process
+from legacy.process import Outcome, Process
 from portable.release import NOBODY
 
 
@@ -26,10 +26,18 @@ class Tarball(Side):
                 for name in ("libdat2.so.2", "libdapple-verbs.so.2")}
 
 
+class UnderRun(Process):
+    def finish(self, patience: float | None = None) -> Outcome:
+        """The registry may also load the socket provider, to ask it about an interface."""
+        outcome = super().finish(patience)
+        return replace(outcome, libraries=frozenset(
+            it for it in outcome.libraries if it.name != "libdapple-socket.so.2"))
+
+
 def main(prefix: Path, where: str, names: list[str]) -> str | None:
     def under_run(command: list[str], environment: dict[str, str], seconds: float) -> Process:
         del environment["LD_LIBRARY_PATH"]
-        return Process([f"{prefix}/bin/dapple", "run", "--", *command], environment, seconds)
+        return UnderRun([f"{prefix}/bin/dapple", "run", "--", *command], environment, seconds)
 
     # In a user namespace, root is an ordinary user already.
     if os.geteuid() == 0 and Path("/proc/self/uid_map").read_text().split()[2] != "1":

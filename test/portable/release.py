@@ -96,7 +96,9 @@ def output(command: Command, *patterns: str, **options) -> str:
     if result.returncode:
         faults.insert(0, f"its exit status is {result.returncode}")
     if faults:
-        raise Failure("\n".join([shlex.join(map(str, command)), *faults, result.stdout[-6000:]]))
+        lines = result.stdout.splitlines()
+        lines[30:-40] = ["..."] * (len(lines) > 70)
+        raise Failure("\n".join([shlex.join(map(str, command)), *faults, *lines]))
     return result.stdout
 
 
