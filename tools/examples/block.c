@@ -143,7 +143,7 @@ static void convert(Client* client) {
     // The provider keeps a duplicate, so a close alone would leave the socket in our epoll set.
     epoll_ctl(loop, EPOLL_CTL_DEL, client->fd, NULL);
     DAT_RETURN result = dat_iw_ssp_create(ia, client->fd, client->ep, events, welcome,
-                                          strlen(welcome), &client->ssp);
+                                          sizeof welcome - 1, &client->ssp);
     close(client->fd);
     client->stage = converted;
     if (DAT_GET_TYPE(result) == DAT_MODEL_NOT_SUPPORTED) errx(1, "name a software adapter");
