@@ -27,7 +27,7 @@ add_library(reliability_support STATIC support/adapter.cpp support/network.cpp s
 target_link_libraries(reliability_support PUBLIC reliability_runner dat2)
 
 reliability_program(dapple-reliability reliability_support
-    path.cpp progress.cpp guest.cpp death.cpp faults.cpp growth.cpp
+    path.cpp progress.cpp guest.cpp death.cpp faults.cpp outage.cpp growth.cpp
     stress/actions.cpp stress/ledger.cpp stress/worker.cpp)
 
 reliability_program(dapple-shortage reliability_support
@@ -48,6 +48,7 @@ reliability_test(dapple-reliability order "${both}" LABEL release)
 reliability_test(dapple-reliability stress "${both}" ISOLATED)
 reliability_test(dapple-reliability death "${both}" ISOLATED)
 reliability_test(dapple-reliability network tcp ISOLATED LABEL release)
+reliability_test(dapple-reliability outage tcp ISOLATED LABEL release)
 reliability_test(dapple-reliability stall tcp LABEL release)
 reliability_test(dapple-reliability stall shm LABEL full)
 reliability_test(dapple-reliability guest "${both}")

@@ -96,7 +96,7 @@ constexpr std::array<FacilityRow, 8> facility_rows{{
      "data may wait for a thread that spins on memory, unless a processor is left free"},
     {"RETRANSMISSION_CAP", "TCP_RTO_MAX_MS, from Linux 6.15",
      probe_tcp_option<IPPROTO_TCP, kernel::tcp_rto_max_ms, 1000>,
-     "a host that vanishes while its window is closed may go unnoticed for some minutes"},
+     "a host that vanishes while data waits for it is noticed later, by up to 4 minutes"},
     {"LATE_PORT", "IP_BIND_ADDRESS_NO_PORT, from Linux 4.2",
      probe_tcp_option<IPPROTO_IP, kernel::ip_bind_address_no_port, 1>,
      "each connection from a named address takes a port of its own from ip_local_port_range"},
