@@ -61,8 +61,7 @@ def two_hosts() -> Iterator[list[int]]:
                        shell=True, check=True)
         for pid, address in zip(pids, ADDRESSES):
             subprocess.run([*on_host(pid), "sh", "-ec", f"ip address add {address}/24 dev cable; "
-                            "ip link set lo up; ip link set cable up; "
-                            "ip route add default dev cable"], check=True)
+                            "ip link set lo up; ip link set cable up"], check=True)
         yield pids
 
 
