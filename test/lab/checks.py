@@ -72,6 +72,9 @@ def iwarp(lab: Lab) -> Checks:
         # Revision 1 carries no Read limits. OFA's server takes them as 0, and can do no Reads.
         names = ("dtest-stream", "dapltest-write") if (server, mpa) == ("ofa", "1") else TWO_TOOLS
         for crc, name in product(askers[server], names):
+            # dtest edits a buffer that is being read, and siw sums it before it copies it.
+            if crc != "none" and name.startswith("dtest"):
+                continue
             yield (f"iwarp.{server}-serves.mpa-{mpa}.crc-{crc}.{name}",
                    partial(with_siw, lab, CASES[name], server, mpa, crc))
 
