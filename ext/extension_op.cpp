@@ -14,19 +14,20 @@ T& as(Object& object) {
     return static_cast<T&>(object);
 }
 
-/// Both extensions use the numbers 0 to 3, and the handle tells them apart.
-void dispatch(Object& object, DAT_EXTENDED_OP operation, Arguments arguments) {
-    const bool on_ep = object.handle_type() == Ep::type;
+/// Both extensions use the numbers 0 to 2. On an endpoint they are the IB extension's posts.
+DAT_RETURN post(Ep& ep, DAT_EXTENDED_OP operation, Arguments arguments) {
     switch (operation) {
-    case DAT_IW_SSP_CREATE_OP:
-        if (on_ep) return ib::fetch_and_add(as<Ep>(object), arguments);
-        return iw::create_ssp(as<Ia>(object), arguments);
+    case DAT_IB_FETCH_AND_ADD_OP: return ib::fetch_and_add(ep, arguments);
+    case DAT_IB_CMP_AND_SWAP_OP: return ib::compare_and_swap(ep, arguments);
+    default: return ib::write_with_immediate(ep, arguments);
+    }
+}
+
+void dispatch(Object& object, DAT_EXTENDED_OP operation, Arguments arguments) {
+    switch (operation) {
+    case DAT_IW_SSP_CREATE_OP: return iw::create_ssp(as<Ia>(object), arguments);
     case DAT_IW_SSP_FREE_OP:
-        if (on_ep) return ib::compare_and_swap(as<Ep>(object), arguments);
-        return iw::on_ssp(object, operation, arguments);
-    case DAT_IW_SSP_QUERY_OP:
-        if (on_ep) return ib::write_with_immediate(as<Ep>(object), arguments);
-        return iw::on_ssp(object, operation, arguments);
+    case DAT_IW_SSP_QUERY_OP: return iw::on_ssp(object, operation, arguments);
     // On a datagram EP this would be a send, but none can be made.
     case DAT_IW_SOCKET_CONNECT_OP: return iw::connect_socket(as<Ep>(object), arguments);
     case DAT_IB_QUERY_COUNTERS_OP: return ib::query_counters(object, arguments);
@@ -50,8 +51,17 @@ DAT_RETURN extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list ar
         result = with_entry(static_cast<const char*>(handle),
                             [&](Entry& entry) { ib::open_and_query(entry, Arguments(list)); });
     } else {
-        result = with<Object>(
-            handle, [&](Object& object) { dispatch(object, operation, Arguments(list)); });
+        bool on_ep = false;
+        if (within(operation, DAT_IB_FETCH_AND_ADD_OP, DAT_IB_RDMA_WRITE_IMMED_OP)) {
+            result = with<Ep, Strand::Holds::own_lock>(handle, [&](Ep& ep) {
+                on_ep = true;
+                return post(ep, operation, Arguments(list));
+            });
+        }
+        if (!on_ep) {
+            result = with<Object, Strand::Holds::all_locks>(
+                handle, [&](Object& object) { dispatch(object, operation, Arguments(list)); });
+        }
     }
     va_end(list);
     return result;

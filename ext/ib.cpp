@@ -6,36 +6,36 @@
 namespace dapple::ib {
 namespace {
 
-void post_atomic(Ep& ep, Operation operation, std::uint64_t operand, std::uint64_t comparand,
-                 Arguments arguments) {
+DAT_RETURN post_atomic(Ep& ep, Operation operation, std::uint64_t operand, std::uint64_t comparand,
+                       Arguments arguments) {
     const auto* result = arguments.next<DAT_LMR_TRIPLET*>();
     const auto cookie = arguments.next<DAT_DTO_COOKIE>();
     const auto* remote = arguments.next<DAT_RMR_TRIPLET*>();
     const auto flags = arguments.next<DAT_COMPLETION_FLAGS>();
-    ep.post_atomic(operation, operand, comparand, result, cookie, remote, flags);
+    return ep.post_atomic(operation, operand, comparand, result, cookie, remote, flags);
 }
 
 } // namespace
 
-void fetch_and_add(Ep& ep, Arguments arguments) {
+DAT_RETURN fetch_and_add(Ep& ep, Arguments arguments) {
     const auto addend = arguments.next<DAT_UINT64>();
-    post_atomic(ep, Operation::fetch_and_add, addend, 0, arguments);
+    return post_atomic(ep, Operation::fetch_and_add, addend, 0, arguments);
 }
 
-void compare_and_swap(Ep& ep, Arguments arguments) {
+DAT_RETURN compare_and_swap(Ep& ep, Arguments arguments) {
     const auto comparand = arguments.next<DAT_UINT64>();
     const auto replacement = arguments.next<DAT_UINT64>();
-    post_atomic(ep, Operation::compare_and_swap, replacement, comparand, arguments);
+    return post_atomic(ep, Operation::compare_and_swap, replacement, comparand, arguments);
 }
 
-void write_with_immediate(Ep& ep, Arguments arguments) {
+DAT_RETURN write_with_immediate(Ep& ep, Arguments arguments) {
     const auto count = arguments.next<DAT_COUNT>();
     const auto* triplets = arguments.next<DAT_LMR_TRIPLET*>();
     const auto cookie = arguments.next<DAT_DTO_COOKIE>();
     const auto* remote = arguments.next<DAT_RMR_TRIPLET*>();
     const auto immediate = arguments.next<DAT_UINT32>();
     const auto flags = arguments.next<DAT_COMPLETION_FLAGS>();
-    ep.post_write_with_immediate(count, triplets, cookie, remote, immediate, flags);
+    return ep.post_write_with_immediate(count, triplets, cookie, remote, immediate, flags);
 }
 
 void open_and_query(Entry& entry, Arguments arguments) {

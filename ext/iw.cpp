@@ -13,8 +13,8 @@ public:
 
     Ssp(Ia& ia, DAT_IW_SOCKET socket, Ep& ep, DAT_EVD_HANDLE evd, Bytes final_message)
         : ServicePoint(ia, type, evd, Endpoints::consumer, Lifetime::single_use), socket_(socket) {
-        SocketTransport& transport = adapter().socket_transport();
-        ep.require_available(transport);
+        Transport& transport = adapter().transport_for(Origin::socket);
+        ep.require_available();
         reserve(ep);
         listener_ = transport.listen_on_socket(socket, final_message, *this);
         qualifier_ = listener_->port();

@@ -42,9 +42,9 @@ void connect_socket(Ep& ep, Arguments arguments);
 
 namespace ib {
 
-void fetch_and_add(Ep& ep, Arguments arguments);
-void compare_and_swap(Ep& ep, Arguments arguments);
-void write_with_immediate(Ep& ep, Arguments arguments);
+DAT_RETURN fetch_and_add(Ep& ep, Arguments arguments);
+DAT_RETURN compare_and_swap(Ep& ep, Arguments arguments);
+DAT_RETURN write_with_immediate(Ep& ep, Arguments arguments);
 void query_counters(Object& object, Arguments arguments);
 void print_counters(Object& object, Arguments arguments);
 void open_and_query(Entry& entry, Arguments arguments);

@@ -2,8 +2,9 @@ dapple_internal_library(dapple_udapl
     adapter.cpp attributes.cpp provider.cpp settings.cpp table.cpp
     objects/cno.cpp objects/cr.cpp objects/ep.cpp objects/ep_connection.cpp objects/ep_post.cpp
     objects/ep_queues.cpp objects/evd.cpp objects/ia.cpp objects/memory.cpp objects/object.cpp
-    objects/service_point.cpp objects/srq.cpp
-    progress/engine.cpp progress/helper.cpp progress/lock.cpp progress/reactor.cpp
+    objects/service_point.cpp objects/srq.cpp objects/worker_object.cpp
+    progress/agents.cpp progress/lock.cpp progress/policy.cpp progress/reactor.cpp
+    progress/sources.cpp progress/waiter.cpp progress/worker.cpp progress/workers.cpp
     transport/home.cpp transport/regions.cpp)
 target_link_libraries(dapple_udapl PUBLIC dat_headers Boost::boost fmt::fmt Threads::Threads
                                           ${CMAKE_DL_LIBS})

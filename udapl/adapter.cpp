@@ -3,36 +3,42 @@
 #include "udapl/objects/ep.hpp"
 #include "udapl/objects/ia.hpp"
 
+#include <thread>
+
 namespace dapple {
 
 Adapter::Adapter(Entry& its_entry)
     : entry(its_entry),
       settings(entry.instance_data, entry.platform_data),
-      engine(entry.lock),
-      host_{engine, regions, settings, [this] { report_catastrophe(); }},
+      workers(entry.locks),
+      host_{strand, regions, settings, [this] { report_catastrophe(); }},
       transports_(entry.parts.open_transports(host_)),
-      capabilities_(transport().capabilities()),
-      reported_address_(transport().home().address) {
+      capabilities_(transport_for(Origin::address).capabilities()),
+      reported_address_(home().address) {
     if (settings.extension == DAT_EXTENSION_NONE) {
         settings.extension = capabilities_.natural_extension;
     }
-    entry.lock.log_level = settings.log;
+    entry.locks.set_log_level(settings.log);
     collect_named_attributes();
-    engine.start();
+    workers.first().start();
 }
 
 Adapter::~Adapter() {
     wait_for_drains();
-    engine.stop();
-    entry.lock.reap();
-    transports_.second.reset();
-    entry.lock.reap();
-    transports_.first.reset();
-    entry.lock.reap();
+    agents.stop(entry.locks);
+    workers.stop();
+    entry.locks.run_deferred();
+    while (!transports_.list.empty()) {
+        transports_.list.pop_back();
+        entry.locks.run_deferred();
+    }
 }
 
-SocketTransport& Adapter::socket_transport() const {
-    return transports_.second ? *transports_.second : dynamic_cast<SocketTransport&>(transport());
+Transport& Adapter::transport_for(Origin origin) const {
+    const auto serves = [&](const auto& transport) { return transport->serves(origin); };
+    const auto best = std::ranges::find_if(transports_.list, serves);
+    require(best != transports_.list.end(), DAT_MODEL_NOT_SUPPORTED);
+    return **best;
 }
 
 HandleCell& Adapter::enrol(Object& object, DAT_HANDLE_TYPE type) {
@@ -40,12 +46,14 @@ HandleCell& Adapter::enrol(Object& object, DAT_HANDLE_TYPE type) {
     HandleCell& cell = entry.handles.take(entry.table);
     cell.object = &object;
     cell.type = type;
+    cell.lock.store(&entry.locks.first(), std::memory_order_relaxed);
     ++population_[type];
     return cell;
 }
 
 void Adapter::strike_off(HandleCell& cell) noexcept {
     --population_[cell.type];
+    cell.lock.store(&entry.locks.first(), std::memory_order_relaxed);
     entry.handles.give_back(cell);
 }
 
@@ -75,13 +83,9 @@ void Adapter::hang_up() {
 
 void Adapter::wait_for_drains() {
     const Time deadline = Clock::now() + settings.linger;
-    const auto draining = [this] {
-        return transport().draining() || (transports_.second && transports_.second->draining());
-    };
-    for (Time now = Clock::now(); draining() && now < deadline; now = Clock::now()) {
-        Waiter waiter;
-        entry.lock.caller_cancellable = os::Cancellable::no;
-        engine.wait(waiter, now + 500us);
+    while (std::ranges::any_of(transports_.list, &Transport::draining) && Clock::now() < deadline) {
+        const Unlocked unlocked(entry.locks);
+        std::this_thread::sleep_for(100us);
     }
 }
 

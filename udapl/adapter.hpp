@@ -2,7 +2,9 @@
 
 #include "udapl/entry.hpp"
 #include "udapl/objects/object.hpp"
-#include "udapl/progress/engine.hpp"
+#include "udapl/progress/agents.hpp"
+#include "udapl/progress/per_worker.hpp"
+#include "udapl/progress/workers.hpp"
 #include "udapl/settings.hpp"
 #include "udapl/transport/regions.hpp"
 
@@ -18,17 +20,32 @@ constexpr auto every_completion_flag =
                          DAT_COMPLETION_UNSIGNALLED_FLAG | DAT_COMPLETION_BARRIER_FENCE_FLAG |
                          DAT_COMPLETION_EVD_THRESHOLD_FLAG);
 
+/// Events on their way to the EVDs of other workers.
+class Outbox final : Deferred {
+public:
+    void send(Work& notice) noexcept {
+        notices_.push_back(notice);
+        defer();
+    }
+
+private:
+    void run_deferred() noexcept override;
+
+    WorkList notices_; // the subject of each is its EVD
+};
+
 /// What all the open IAs of one dat.conf entry share. It exists from the first open to the last
-/// close, and so do its thread and descriptors.
+/// close, and so do its threads and descriptors.
 class Adapter : Pinned {
 public:
     explicit Adapter(Entry& its_entry);
-    /// It unlocks while connections drain and the helper thread ends.
+    /// It unlocks while connections drain and the threads end.
     ~Adapter();
 
-    Transport& transport() const { return *transports_.first; }
-    /// The transport that can take over the program's sockets.
-    SocketTransport& socket_transport() const;
+    /// The best transport for such connections. That for addresses describes the adapter.
+    Transport& transport_for(Origin origin) const;
+    MemoryDomain& memory() const { return *transports_.memory; }
+    const Home& home() const { return transport_for(Origin::address).home(); }
     const Capabilities& capabilities() const { return capabilities_; }
 
     void describe(DAT_IA_ATTR& attributes);
@@ -60,8 +77,11 @@ public:
     Entry& entry;
     Settings settings;
     Regions regions;
-    WorkPool works;
-    Engine engine;
+    PerWorker<WorkPool> works;
+    PerWorker<Outbox> outbox;
+    Workers workers;
+    Strand strand{workers.first(), Strand::Holds::all_locks};
+    Agents agents;
     List<Object, Object> ias;
 
 private:

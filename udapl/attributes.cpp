@@ -53,7 +53,7 @@ void Adapter::collect_named_attributes() {
     for (const os::Lack& lack : os::lacks()) {
         named_values_.push_back({std::string("DAPPLE_LACKS_") + lack.name, lack.explanation});
     }
-    for (const auto& more : {transport().attributes(), settings.attributes()}) {
+    for (const auto& more : {transport_for(Origin::address).attributes(), settings.attributes()}) {
         named_values_.insert(named_values_.end(), more.begin(), more.end());
     }
     for (const auto& [name, value] : named_values_) {
@@ -97,7 +97,7 @@ void Adapter::describe(DAT_IA_ATTR& attributes) {
         .extension_version = DAT_IB_EXTENSION_VERSION,
     };
     set_name(attributes.adapter_name, entry.info.ia_name);
-    transport().describe_hardware(attributes);
+    transport_for(Origin::address).describe_hardware(attributes);
     attributes.max_ep_per_srq = std::min(attributes.max_ep_per_srq, attributes.max_eps);
 }
 

@@ -1,9 +1,9 @@
-// The C boundary: it holds off cancellation, checks the handle, takes the adapter's lock and turns
+// The C boundary: it holds off cancellation, checks the handle, takes the locks and turns
 // failures into DAT_RETURN.
 #pragma once
 
 #include "udapl/entry.hpp"
-#include "udapl/objects/object.hpp"
+#include "udapl/objects/worker_object.hpp"
 
 #include <pthread.h>
 #include <mutex>
@@ -51,32 +51,84 @@ DAT_RETURN hold_off_cancellation(Body body, Args... arguments) {
     return result;
 }
 
-template <class T, class Function, class... Args>
-DAT_RETURN under_lock(os::Cancellable cancellable, DAT_HANDLE handle, Function function,
-                      Args... arguments) {
-    constexpr bool any_type = std::is_same_v<T, Object>;
-    DAT_RETURN refusal = error_code(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1);
-    if constexpr (!any_type) refusal = error_code(DAT_INVALID_HANDLE, T::invalid_handle);
-
-    const HandleCell* cell = cell_of(handle);
-    if (!cell) return refusal;
-    Lock& lock = Entry::of(*cell).lock;
-    const std::lock_guard guard(lock);
-    if (!cell->object) return refusal;
-    if constexpr (!any_type) {
-        if (cell->type != T::type) return refusal;
+template <class T>
+T* object_in(const HandleCell& cell) {
+    if constexpr (!std::is_same_v<T, Object>) {
+        if (cell.type != T::type) return nullptr;
     }
-    lock.caller_cancellable = cancellable;
-    return result_of(function, static_cast<T&>(*cell->object), arguments...);
+    return static_cast<T*>(cell.object);
+}
+
+template <class T>
+constexpr DAT_RETURN invalid_handle = error_code(DAT_INVALID_HANDLE, T::invalid_handle);
+
+template <class T, class Function, class... Args>
+DAT_RETURN under_all_locks(DAT_HANDLE handle, Function function, Args... arguments) {
+    const HandleCell* cell = cell_of(handle);
+    if (!cell) return invalid_handle<T>;
+    const std::lock_guard guard(Entry::of(*cell).locks);
+    T* object = object_in<T>(*cell);
+    return object ? result_of(function, *object, arguments...) : invalid_handle<T>;
+}
+
+/// Holds the lock of a handle's worker. After a wait, that may be another than at first.
+class OwnLock : Pinned {
+public:
+    explicit OwnLock(const HandleCell& cell) { take(cell); }
+    ~OwnLock() { Lock::held().unlock(); }
+
+    /// Lets go meanwhile, so the handle may be stale afterwards.
+    [[gnu::cold, gnu::noinline]] static void follow_thread(const HandleCell& cell) noexcept {
+        Lock::held().unlock();
+        {
+            const std::lock_guard guard(Entry::of(cell).locks);
+            if (cell.object) cell.object->follow_thread();
+        }
+        take(cell);
+    }
+
+private:
+    static void take(const HandleCell& cell) noexcept {
+        for (;;) {
+            Lock* lock = cell.lock.load(std::memory_order_relaxed);
+            lock->lock();
+            if (lock == cell.lock.load(std::memory_order_relaxed)) [[likely]]
+                return;
+            lock->unlock();
+        }
+    }
+};
+
+template <class T, class Function, class... Args>
+DAT_RETURN under_own_lock(os::Cancellable cancellable, DAT_HANDLE handle, Function function,
+                          Args... arguments) {
+    const HandleCell* cell = cell_of(handle);
+    if (!cell) return invalid_handle<T>;
+    const OwnLock guard(*cell);
+    T* object = object_in<T>(*cell);
+    if constexpr (std::is_base_of_v<EventObject, T>) {
+        if (object && object->count_call()) [[unlikely]] {
+            OwnLock::follow_thread(*cell);
+            object = object_in<T>(*cell);
+        }
+        Lock::held().caller_cancellable = cancellable;
+    }
+    return object ? result_of(function, *object, arguments...) : invalid_handle<T>;
 }
 
 } // namespace detail
 
 /// Calls `function` with the T behind `handle`, and `arguments`. With `Object` for T, any type will
-/// do.
-template <class T, class Function, class... Args>
+/// do. A call that holds only its own lock may change nothing but what is its worker's.
+template <class T, Strand::Holds Holding, class Function, class... Args>
 DAT_RETURN with(DAT_HANDLE handle, Function function, Args... arguments) {
-    const auto body = [](auto... all) { return detail::under_lock<T>(all...); };
+    const auto body = [](os::Cancellable cancellable, auto... rest) {
+        if constexpr (Holding == Strand::Holds::own_lock) {
+            return detail::under_own_lock<T>(cancellable, rest...);
+        } else {
+            return detail::under_all_locks<T>(rest...);
+        }
+    };
     return detail::hold_off_cancellation(body, handle, function, arguments...);
 }
 
@@ -86,7 +138,7 @@ DAT_RETURN with_entry(const char* name, const Function& function) {
     return detail::hold_off_cancellation([&](os::Cancellable) {
         Entry* entry = Entry::named(name);
         require(entry != nullptr, DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
-        const std::lock_guard guard(entry->lock);
+        const std::lock_guard guard(entry->locks);
         return detail::result_of(function, *entry);
     });
 }

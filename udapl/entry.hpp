@@ -21,7 +21,7 @@ struct Entry : Pinned {
     ProviderParts parts{};
     DAT_PROVIDER table{};
 
-    Lock lock; ///< guards the rest
+    Locks locks; ///< they guard the rest
     std::string instance_data;
     std::string platform_data;
     HandlePool handles;

@@ -1,6 +1,8 @@
 // Intrusive lists: joining and leaving never allocate, so neither can fail.
 #pragma once
 
+#include "udapl/padding.hpp"
+
 #include <boost/intrusive/list.hpp>
 #include <utility>
 

@@ -23,7 +23,7 @@ struct Registered {
 };
 
 struct Entries {
-    std::mutex mutex; // taken before any entry's lock
+    std::timed_mutex mutex; // taken before any entry's locks
     std::list<Entry> all;
     std::vector<Registered> registered;
 };
@@ -34,11 +34,11 @@ bool inherited = false; // with the fork handlers, which must not be registered 
 
 void before_fork() {
     entries.load()->mutex.lock();
-    for (Entry& entry : entries.load()->all) entry.lock.lock();
+    for (Entry& entry : entries.load()->all) entry.locks.lock();
 }
 
 void after_fork_in_parent() {
-    for (Entry& entry : entries.load()->all) entry.lock.unlock();
+    for (Entry& entry : entries.load()->all) entry.locks.unlock();
     entries.load()->mutex.unlock();
 }
 
@@ -49,7 +49,7 @@ void after_fork_in_child() {
     for (Entry& entry : entries.load()->all) {
         entry.handles.disown();
         if (entry.adapter) entry.parents = std::exchange(entry.adapter, nullptr);
-        entry.lock.unlock_in_child();
+        entry.locks.unlock_in_child();
     }
     entries.load()->mutex.unlock();
 }
@@ -66,26 +66,18 @@ Entries& get_entries() {
     return *entries;
 }
 
-/// `exit` may have been called by a signal handler that interrupted the holder.
-bool lock_at_exit(auto& lock) {
-    const Time deadline = Clock::now() + 1s;
-    while (!lock.try_lock()) {
-        if (Clock::now() > deadline) return false;
-        std::this_thread::yield();
-    }
-    return true;
-}
-
 /// A normal exit is a deliberate close of every connection. The library is never unloaded, so this
 /// runs only then, after the program's own handlers.
 [[gnu::destructor]] void close_connections_at_exit() {
+    // `exit` may have been called by a signal handler that interrupted the holder of a lock.
+    constexpr Duration patience = 1s;
     Entries* known = entries;
-    if (!known || !lock_at_exit(known->mutex)) return;
+    if (!known || !known->mutex.try_lock_until(std::chrono::system_clock::now() + patience)) return;
     const std::lock_guard list_guard(known->mutex, std::adopt_lock);
     const auto for_each_adapter = [&](void (Adapter::*step)()) {
         for (Entry& entry : known->all) {
-            if (!lock_at_exit(entry.lock)) continue;
-            const std::lock_guard guard(entry.lock, std::adopt_lock);
+            if (!entry.locks.try_lock_until(Clock::now() + patience)) continue;
+            const std::lock_guard guard(entry.locks, std::adopt_lock);
             if (entry.adapter) (entry.adapter->*step)();
         }
     };
@@ -189,7 +181,7 @@ void register_provider(const DAT_PROVIDER_INFO* info, const char* instance_data,
     std::unique_lock list_guard(known.mutex);
     Entry& entry = find_or_make(known.all, *info, parts);
     {
-        const std::lock_guard guard(entry.lock);
+        const std::lock_guard guard(entry.locks);
         entry.instance_data = instance_data ? instance_data : "";
         entry.platform_data = platform_data ? platform_data : "";
     }

@@ -13,7 +13,7 @@ namespace {
 
 /// Converts to a slot of the table: a C function that calls `Function` on the T behind its first
 /// argument, with the others.
-template <class T, auto Function>
+template <class T, auto Function, Strand::Holds Holding>
 struct Call {
     template <class... Args>
     using Slot = DAT_RETURN (*)(DAT_HANDLE, Args...);
@@ -24,13 +24,17 @@ struct Call {
             const auto function = [](T& object, Args... rest) {
                 return std::invoke(Function, object, rest...);
             };
-            return with<T>(handle, function, arguments...);
+            return with<T, Holding>(handle, function, arguments...);
         };
     }
 };
 
 template <class T, auto Function>
-constexpr Call<T, Function> call;
+constexpr Call<T, Function, Strand::Holds::all_locks> call;
+
+/// A call of the data path, which does not hold up other workers.
+template <class T, auto Function>
+constexpr Call<T, Function, Strand::Holds::own_lock> data_call;
 
 DAT_RETURN open_ia(char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
                    DAT_IA_HANDLE* ia) {
@@ -45,16 +49,16 @@ void fill_table(DAT_PROVIDER& table) {
     table.ia_close_func = call<Ia, &Ia::close>;
     table.ia_ha_related_func = call<Ia, &Ia::related>;
 
-    table.set_consumer_context_func = call<Object, &Object::set_context>;
-    table.get_consumer_context_func = call<Object, &Object::get_context>;
-    table.get_handle_type_func = call<Object, &Object::get_type>;
+    table.set_consumer_context_func = data_call<Object, &Object::set_context>;
+    table.get_consumer_context_func = data_call<Object, &Object::get_context>;
+    table.get_handle_type_func = data_call<Object, &Object::get_type>;
 
     table.cno_create_func = call<Ia, &Cno::create>;
     table.cno_fd_create_func = call<Ia, &Cno::create_with_descriptor>;
     table.cno_modify_agent_func = call<Cno, &Cno::modify_agent>;
     table.cno_query_func = call<Cno, &Cno::query>;
-    table.cno_wait_func = call<Cno, &Cno::wait>;
-    table.cno_trigger_func = call<Cno, &Cno::take_trigger>;
+    table.cno_wait_func = data_call<Cno, &Cno::wait>;
+    table.cno_trigger_func = data_call<Cno, &Cno::take_trigger>;
     table.cno_free_func = call<Cno, &Cno::free>;
 
     table.evd_create_func = call<Ia, &Evd::create>;
@@ -65,9 +69,9 @@ void fill_table(DAT_PROVIDER& table) {
     table.evd_set_unwaitable_func = call<Evd, &Evd::set_unwaitable>;
     table.evd_clear_unwaitable_func = call<Evd, &Evd::clear_unwaitable>;
     table.evd_resize_func = call<Evd, &Evd::resize>;
-    table.evd_post_se_func = call<Evd, &Evd::post_software_event>;
-    table.evd_wait_func = call<Evd, &Evd::wait>;
-    table.evd_dequeue_func = call<Evd, &Evd::dequeue>;
+    table.evd_post_se_func = data_call<Evd, &Evd::post_software_event>;
+    table.evd_wait_func = data_call<Evd, &Evd::wait>;
+    table.evd_dequeue_func = data_call<Evd, &Evd::dequeue>;
     table.evd_free_func = call<Evd, &Evd::free>;
 
     table.pz_create_func = call<Ia, &Pz::create>;
@@ -76,8 +80,8 @@ void fill_table(DAT_PROVIDER& table) {
 
     table.lmr_create_func = call<Ia, &Lmr::create>;
     table.lmr_query_func = call<Lmr, &Lmr::query>;
-    table.lmr_sync_rdma_read_func = call<Ia, &Lmr::synchronise>;
-    table.lmr_sync_rdma_write_func = call<Ia, &Lmr::synchronise>;
+    table.lmr_sync_rdma_read_func = data_call<Ia, &Lmr::synchronise>;
+    table.lmr_sync_rdma_write_func = data_call<Ia, &Lmr::synchronise>;
     table.lmr_free_func = call<Lmr, &Lmr::free>;
 
     table.rmr_create_func = call<Pz, &Rmr::create_for_zone>;
@@ -90,8 +94,8 @@ void fill_table(DAT_PROVIDER& table) {
     table.ep_create_with_srq_func = call<Ia, &Ep::create_with_srq>;
     table.ep_query_func = call<Ep, &Ep::query>;
     table.ep_modify_func = call<Ep, &Ep::modify>;
-    table.ep_get_status_func = call<Ep, &Ep::get_status>;
-    table.ep_recv_query_func = call<Ep, &Ep::query_receives>;
+    table.ep_get_status_func = data_call<Ep, &Ep::get_status>;
+    table.ep_recv_query_func = data_call<Ep, &Ep::query_receives>;
     table.ep_set_watermark_func = call<Ep, &Ep::set_watermarks>;
     table.ep_free_func = call<Ep, &Ep::free>;
 
@@ -101,16 +105,16 @@ void fill_table(DAT_PROVIDER& table) {
     table.ep_disconnect_func = call<Ep, &Ep::disconnect>;
     table.ep_reset_func = call<Ep, &Ep::reset>;
 
-    table.ep_post_recv_func = call<Ep, &Ep::post_receive>;
-    table.ep_post_send_func = call<Ep, &Ep::post_send>;
-    table.ep_post_send_with_invalidate_func = call<Ep, &Ep::post_send_with_invalidate>;
-    table.ep_post_rdma_write_func = call<Ep, &Ep::post_write>;
-    table.ep_post_rdma_read_func = call<Ep, &Ep::post_read>;
-    table.ep_post_rdma_read_to_rmr_func = call<Ep, &Ep::post_read_to_rmr>;
+    table.ep_post_recv_func = data_call<Ep, &Ep::post_receive>;
+    table.ep_post_send_func = data_call<Ep, &Ep::post_send>;
+    table.ep_post_send_with_invalidate_func = data_call<Ep, &Ep::post_send_with_invalidate>;
+    table.ep_post_rdma_write_func = data_call<Ep, &Ep::post_write>;
+    table.ep_post_rdma_read_func = data_call<Ep, &Ep::post_read>;
+    table.ep_post_rdma_read_to_rmr_func = data_call<Ep, &Ep::post_read_to_rmr>;
 
     table.srq_create_func = call<Ia, &Srq::create>;
     table.srq_query_func = call<Srq, &Srq::query>;
-    table.srq_post_recv_func = call<Srq, &Srq::post>;
+    table.srq_post_recv_func = data_call<Srq, &Srq::post>;
     table.srq_resize_func = call<Srq, &Srq::resize>;
     table.srq_set_lw_func = call<Srq, &Srq::set_low_watermark>;
     table.srq_free_func = call<Srq, &Srq::free>;

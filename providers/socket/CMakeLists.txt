@@ -3,8 +3,8 @@ pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 dapple_internal_library(dapple_software
     services.cpp software.cpp
     codec/fpdu.cpp codec/mpa.cpp codec/rdmap.cpp
-    iwarp/acknowledger.cpp iwarp/greeting.cpp iwarp/receiver.cpp iwarp/sender.cpp iwarp/stall.cpp
-    iwarp/stream.cpp
+    iwarp/acknowledger.cpp iwarp/backlog.cpp iwarp/greeting.cpp iwarp/path_change.cpp
+    iwarp/receiver.cpp iwarp/sender.cpp iwarp/stall.cpp iwarp/stream.cpp
     shm/ring.cpp shm/shm_link.cpp shm/shm_mover.cpp
     tcp/initiator.cpp tcp/responder.cpp tcp/startup.cpp tcp/tcp_input.cpp tcp/tcp_link.cpp
     tcp/tcp_output.cpp tcp/tcp_socket.cpp)

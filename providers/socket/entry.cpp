@@ -16,7 +16,9 @@ Transports open_transports(const TransportHost& host) {
                   names_of(host.settings.places));
         fail(DAT_INVALID_ADDRESS);
     }
-    return {.first = make_software_transport(host, *home)};
+    Transports transports;
+    add_software(transports, host, *home);
+    return transports;
 }
 
 } // namespace

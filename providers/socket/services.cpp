@@ -1,17 +1,15 @@
 #include "providers/socket/services.hpp"
 
-#include "providers/socket/iwarp/greeting.hpp"
+#include "providers/socket/iwarp/path_change.hpp"
 
 namespace dapple {
 
 Services::Services(const TransportHost& host, const Transport& its_transport)
-    : engine(host.engine),
-      settings(host.settings),
-      regions(host.regions),
-      transport(its_transport) {}
+    : strand(host.strand), settings(host.settings), transport(its_transport) {}
 
+/// Those that are left were still draining.
 Services::~Services() {
-    while (!draining.empty()) delete &draining.front();
+    while (!streams.empty()) delete &streams.front();
 }
 
 } // namespace dapple

@@ -44,11 +44,54 @@ DAT_COUNT room_for_connections() {
         std::min<std::size_t>(spare, software_capabilities.max_endpoints));
 }
 
-/// The core's table and queues are all that memory needs, so those objects are empty here.
-class Software final : public SocketTransport {
+class SoftwareWindow final : public Window {
+public:
+    explicit SoftwareWindow(const Regions& regions) : regions_(regions) {}
+
+    DAT_RMR_CONTEXT bind(const Binding& binding) override {
+        return binding.registration ? regions_.random_key() : 0;
+    }
+
+private:
+    const Regions& regions_;
+};
+
+/// The core's table is all that memory needs, so this only checks it and makes up keys.
+class SoftwareMemory final : public MemoryDomain {
+public:
+    explicit SoftwareMemory(const Regions& regions) : regions_(regions) {}
+
+    std::unique_ptr<Zone> create_zone() override { return std::make_unique<Zone>(); }
+
+    std::unique_ptr<Registration> register_memory(Zone&, MutableBytes memory,
+                                                  DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE) override {
+        // A device refuses such memory too. Here it would let a peer crash the process.
+        const bool writing = (rights & (DAT_MEM_PRIV_LOCAL_WRITE_FLAG | remote_changes)) != 0;
+        const bool accessible =
+            os::is_accessible(memory, writing ? os::Access::write : os::Access::read);
+        if (!accessible) {
+            log::info("not registering {} bytes at {}: some page of them cannot be {}",
+                      memory.size(), static_cast<const void*>(memory.data()),
+                      writing ? "written" : "read");
+        }
+        require_argument(accessible, 3);
+        auto registration = std::make_unique<Registration>();
+        registration->local_key = registration->remote_key = regions_.random_key();
+        return registration;
+    }
+
+    std::unique_ptr<Window> create_window(Zone&, DAT_RMR_SCOPE) override {
+        return std::make_unique<SoftwareWindow>(regions_);
+    }
+
+private:
+    const Regions& regions_;
+};
+
+class Software final : public Transport {
 public:
     Software(const TransportHost& host, const Home& home, Mover* mover)
-        : home_(home), services_(host, *this), shm_(services_) {
+        : memory(host.regions), home_(home), services_(host, *this), shm_(services_) {
         if (mover) services_.movers.push_back(mover);
         if (host.settings.shm) services_.movers.push_back(&shm_);
     }
@@ -68,32 +111,7 @@ public:
         attributes.max_eps = max_connections_;
     }
 
-    std::unique_ptr<Zone> create_zone() override { return std::make_unique<Zone>(); }
-
-    std::unique_ptr<Registration> register_memory(Zone&, MutableBytes memory,
-                                                  DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE) override {
-        // A device refuses such memory too. Here it would let a peer crash the process.
-        const bool writing = (rights & (DAT_MEM_PRIV_LOCAL_WRITE_FLAG | remote_changes)) != 0;
-        const bool accessible =
-            os::is_accessible(memory, writing ? os::Access::write : os::Access::read);
-        if (!accessible) {
-            log::info("not registering {} bytes at {}: some page of them cannot be {}",
-                      memory.size(), static_cast<const void*>(memory.data()),
-                      writing ? "written" : "read");
-        }
-        require_argument(accessible, 3);
-        auto registration = std::make_unique<Registration>();
-        registration->local_key = registration->remote_key = services_.regions.random_key();
-        return registration;
-    }
-
-    std::unique_ptr<Window> create_window(Zone&, DAT_RMR_SCOPE) override {
-        return std::make_unique<Window>();
-    }
-
-    std::unique_ptr<SharedQueue> create_shared_queue(Zone&, DAT_COUNT) override {
-        return std::make_unique<SharedQueue>();
-    }
+    bool serves(Origin) const override { return true; }
 
     Held<Listener> listen(const os::Address& address, ListenerUser& user) override {
         return listen_on_port(services_, address, user);
@@ -113,7 +131,11 @@ public:
             new Initiator(services_, user, TcpSocket::convert(socket), private_data));
     }
 
-    bool draining() const override { return !services_.draining.empty(); }
+    bool draining() const override {
+        return std::ranges::any_of(services_.streams, &Stream::is_draining);
+    }
+
+    SoftwareMemory memory;
 
 private:
     Home home_;
@@ -124,9 +146,11 @@ private:
 
 } // namespace
 
-std::unique_ptr<SocketTransport> make_software_transport(const TransportHost& host,
-                                                         const Home& home, Mover* mover) {
-    return std::make_unique<Software>(host, home, mover);
+void add_software(Transports& transports, const TransportHost& host, const Home& home,
+                  Mover* mover) {
+    auto software = std::make_unique<Software>(host, home, mover);
+    if (!transports.memory) transports.memory = &software->memory;
+    transports.list.push_back(std::move(software));
 }
 
 } // namespace dapple

@@ -4,9 +4,9 @@
 
 namespace dapple {
 
-/// Standard iWARP over TCP, and shared memory between Dapple peers on one host.
-/// `mover`, if any, is tried before shared memory and must outlive the transport.
-std::unique_ptr<SocketTransport> make_software_transport(const TransportHost& host,
-                                                         const Home& home, Mover* mover = nullptr);
+/// Adds standard iWARP over TCP, and shared memory between Dapple peers on one host. It issues the
+/// contexts unless an earlier transport does. `mover`, if any, is tried before shared memory.
+void add_software(Transports& transports, const TransportHost& host, const Home& home,
+                  Mover* mover = nullptr);
 
 } // namespace dapple

@@ -7,41 +7,30 @@ namespace dapple::verbs {
 namespace {
 
 constexpr int batch_size = 32;
-/// Each queue of the pool is twice the size of the one before, so that there are few to poll.
-constexpr int first_capacity = 4096;
-constexpr std::size_t most_doublings = 6;
+/// Each queue of the pool is four times the size of the one before, so that there are few to poll.
+constexpr int first_capacity = 256;
+constexpr std::size_t most_doublings = 10;
 
 } // namespace
 
-CompletionQueue::CompletionQueue(Completions& owner, int capacity, Wakes wakes, Completer* heir)
-    : reactor_(owner.reactor_),
+CompletionQueue::CompletionQueue(CompletionChannel& channel, Strand& strand, int capacity,
+                                 Wakes wakes, Completer* heir)
+    : Poller(strand),
       capacity_(capacity),
-      queue_(own(ibv_create_cq(owner.device_.context(), capacity, this, owner.channel_.get(), 0),
+      queue_(own(ibv_create_cq(channel.device.context(), capacity, this, channel.get(), 0),
                  "ibv_create_cq")),
       wakes_(wakes),
       fetched_(std::make_unique_for_overwrite<ibv_wc[]>(std::max(capacity, batch_size))),
       first_(fetched_.get()),
       last_(first_),
-      reminder_(reactor_, [this] { reactor_.activate(*this); }),
       heir_(heir) {
     arm();
-    owner.all_.push_back(*this);
-}
-
-void CompletionQueue::attach(std::uint32_t pair, Completer& completer, int reservation) {
-    completers_[pair] = &completer;
-    reserved_ += reservation;
 }
 
 void CompletionQueue::detach(std::uint32_t pair) noexcept {
     completers_.erase(pair);
     recent_pair_ = 0;
     recent_ = nullptr;
-}
-
-void CompletionQueue::forget(std::uint32_t pair, int reservation) noexcept {
-    report_only(pair);
-    reserved_ -= reservation;
 }
 
 bool CompletionQueue::poll() noexcept {
@@ -84,7 +73,7 @@ bool CompletionQueue::arm() noexcept {
 void CompletionQueue::notified() noexcept {
     ibv_ack_cq_events(queue_.get(), 1);
     armed_ = false;
-    if (wakes_ == Wakes::always) return reactor_.activate(*this);
+    if (wakes_ == Wakes::always) return activate();
     // Such a queue is always armed, so that no solicited message goes unnoticed.
     while (!arm()) poll();
     for (const auto& [pair, completer] : completers_) completer->solicited();
@@ -96,7 +85,7 @@ void CompletionQueue::fetch_all() noexcept {
     first_ = start;
     const int space = capacity_ - static_cast<int>(last_ - start);
     if (space > 0) last_ += std::max(ibv_poll_cq(queue_.get(), space, last_), 0);
-    if (first_ != last_) reminder_.start(0s);
+    if (first_ != last_) activate();
 }
 
 bool CompletionQueue::await(std::uint32_t pair, std::uint64_t id, Duration limit) noexcept {
@@ -120,25 +109,36 @@ void CompletionQueue::report_only(std::uint32_t pair) noexcept {
     }
 }
 
-Completions::Completions(Reactor& reactor, const Device& device)
-    : reactor_(reactor),
-      device_(device),
-      channel_(own(ibv_create_comp_channel(device.context()), "ibv_create_comp_channel")),
-      watch_(reactor, [this](std::uint32_t) { take_notifications(); }) {
-    watch_.start(event_source(channel_->fd), EPOLLIN);
+std::shared_ptr<Completions> Completions::of(CompletionSink* evd, CompletionChannel& channel,
+                                             Strand& strand) {
+    if (!evd) return std::make_shared<Completions>(channel, strand);
+    if (!evd->device) evd->device = std::make_shared<Completions>(channel, evd->strand);
+    return std::static_pointer_cast<Completions>(evd->device);
 }
 
 CompletionQueue& Completions::queue_with_room(int reservation) {
     for (const auto& queue : pool_) {
         if (queue->room() >= reservation) return *queue;
     }
-    const int usual = first_capacity << std::min(pool_.size(), most_doublings);
-    const int capacity = std::max(std::min(usual, device_.limits().max_cqe), reservation);
-    return *pool_.emplace_back(std::make_unique<CompletionQueue>(*this, capacity));
+    const int usual = first_capacity << std::min(2 * pool_.size(), most_doublings);
+    const int capacity = std::max(std::min(usual, channel_.device.limits().max_cqe), reservation);
+    return *pool_.emplace_back(std::make_unique<CompletionQueue>(channel_, strand_, capacity));
+}
+
+void Completions::remove_feed(CompletionQueue& queue) noexcept {
+    const auto feed = feeds_.find(&queue);
+    if (--feed->second == 0) feeds_.erase(feed);
+}
+
+CompletionChannel::CompletionChannel(Strand& strand, const Device& its_device)
+    : device(its_device),
+      channel_(own(ibv_create_comp_channel(device.context()), "ibv_create_comp_channel")),
+      watch_(strand, [this](os::Readiness) { take_notification(); }) {
+    watch_.start(event_source(channel_->fd), os::readable);
 }
 
 /// Takes one, since a second is rare and the watch would report it.
-void Completions::take_notifications() noexcept {
+void CompletionChannel::take_notification() noexcept {
     ibv_cq* queue = nullptr;
     void* context = nullptr;
     if (ibv_get_cq_event(channel_.get(), &queue, &context) == 0) {

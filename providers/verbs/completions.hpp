@@ -1,15 +1,16 @@
-// Completion queues. Endpoints share them, so that one poll serves many connections, and each
-// reserves room for all the work that it can post, so that none ever overflows.
+// Completion queues. The endpoints of an EVD share them, so that one poll serves many connections,
+// and each reserves room for all the work that it can post, so that none ever overflows.
 #pragma once
 
 #include "providers/verbs/device.hpp"
-#include "udapl/progress/reactor.hpp"
+#include "udapl/progress/sources.hpp"
 
+#include <boost/container/flat_map.hpp>
 #include <unordered_map>
 
 namespace dapple::verbs {
 
-class Completions;
+class CompletionChannel;
 
 /// Whom the device reports to about a queue pair.
 class Completer {
@@ -25,23 +26,20 @@ protected:
     ~Completer() = default;
 };
 
-class CompletionQueue final : public Poller, public Listed<CompletionQueue> {
+class CompletionQueue final : public Poller, public Padded {
 public:
     /// A completion does not say whether its message was solicited, but a notification can.
     enum class Wakes { always, if_solicited };
 
     /// `heir`, if any, gets the completions of queue pairs that have been detached.
-    CompletionQueue(Completions& owner, int capacity, Wakes wakes = Wakes::always,
-                    Completer* heir = nullptr);
+    CompletionQueue(CompletionChannel& channel, Strand& strand, int capacity,
+                    Wakes wakes = Wakes::always, Completer* heir = nullptr);
 
     ibv_cq* get() const { return queue_.get(); }
     int room() const { return capacity_ - reserved_; }
-    bool in_use() const { return !completers_.empty(); }
-    void attach(std::uint32_t pair, Completer& completer, int reservation);
+    void reserve(int change) noexcept { reserved_ += change; }
+    void attach(std::uint32_t pair, Completer& completer) { completers_[pair] = &completer; }
     void detach(std::uint32_t pair) noexcept;
-    /// Once the device is done with a detached pair: sees to it that nothing of it is left for a
-    /// later one with the same number.
-    void forget(std::uint32_t pair, int reservation) noexcept;
 
     bool poll() noexcept override;
     bool arm() noexcept override;
@@ -59,7 +57,6 @@ private:
     void report(const ibv_wc& completion) noexcept;
     void fetch_all() noexcept;
 
-    Reactor& reactor_;
     int capacity_;
     int reserved_ = 0;
     Owned<ibv_cq> queue_;
@@ -70,7 +67,6 @@ private:
     std::unique_ptr<ibv_wc[]> fetched_;
     ibv_wc* first_;
     ibv_wc* last_;
-    Timer reminder_;
 
     std::unordered_map<std::uint32_t, Completer*> completers_;
     Completer* heir_;
@@ -78,30 +74,45 @@ private:
     Completer* recent_ = nullptr;
 };
 
-/// All the completion queues of an adapter, and the channel through which they wake it.
-class Completions : Pinned {
+/// Through which all the completion queues of an adapter wake it.
+class CompletionChannel : Pinned {
 public:
-    Completions(Reactor& reactor, const Device& device);
+    CompletionChannel(Strand& strand, const Device& its_device);
+
+    ibv_comp_channel* get() const { return channel_.get(); }
+
+    const Device& device;
+
+private:
+    void take_notification() noexcept;
+
+    Owned<ibv_comp_channel> channel_;
+    Watch watch_;
+};
+
+/// The completion queues of one EVD.
+class Completions final : public DeviceCompletions {
+public:
+    /// Those of `evd`; without one, new ones on `strand`.
+    static std::shared_ptr<Completions> of(CompletionSink* evd, CompletionChannel& channel,
+                                           Strand& strand);
+
+    Completions(CompletionChannel& channel, Strand& strand) : channel_(channel), strand_(strand) {}
 
     CompletionQueue& queue_with_room(int reservation);
-    /// Polls every queue, armed or not.
-    void collect() noexcept {
-        for (CompletionQueue& queue : all_) {
-            if (queue.in_use()) queue.poll();
-        }
+    /// Counts the queue pairs through which `queue`, one of these or not, feeds the EVD.
+    void add_feed(CompletionQueue& queue) { ++feeds_[&queue]; }
+    void remove_feed(CompletionQueue& queue) noexcept;
+
+    void collect() noexcept override {
+        for (const auto& [queue, pairs] : feeds_) queue->poll();
     }
 
 private:
-    friend CompletionQueue;
-
-    void take_notifications() noexcept;
-
-    Reactor& reactor_;
-    const Device& device_;
-    Owned<ibv_comp_channel> channel_;
-    Watch watch_;
-    List<CompletionQueue, CompletionQueue> all_;
+    CompletionChannel& channel_;
+    Strand& strand_;
     std::vector<std::unique_ptr<CompletionQueue>> pool_;
+    boost::container::flat_map<CompletionQueue*, int> feeds_;
 };
 
 } // namespace dapple::verbs

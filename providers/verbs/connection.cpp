@@ -37,8 +37,8 @@ Connection::Connection(Nic& nic, ChannelUser& user, MoveObserver* observer)
               read_depth(user.shape().attributes.max_rdma_read_out,
                          nic.device.capabilities().max_reads_out)},
       pair_(nic, user, *this),
-      start_timer_(nic.engine, [this] { state_ == State::accepting ? establish({}) : nudge(); }),
-      end_timer_(nic.engine, [this] { released() ? finish() : end(); }) {
+      start_timer_(nic.strand, [this] { state_ == State::accepting ? establish({}) : nudge(); }),
+      end_timer_(nic.strand, [this] { end_soon(); }) {
     nic.connections.push_back(*this);
 }
 
@@ -163,7 +163,7 @@ void Connection::send_request() {
     rdma_conn_param request = parameters(request_data_);
     if (!traits_.soft_iwarp)
         return request_sent(rdma_connect(id_.get(), &request) == 0 ? 0 : errno);
-    dialer_ = std::make_unique<Dialer>(nic_.engine, *id_, request, [this] { finish_dialing(); });
+    dialer_ = std::make_unique<Dialer>(nic_.strand, *id_, request, [this] { finish_dialing(); });
 }
 
 void Connection::finish_dialing() noexcept {
@@ -274,12 +274,17 @@ void Connection::nudge() noexcept {
     if (++nudges_ < std::ssize(nudge_delays)) start_timer_.start(nudge_delays[nudges_]);
 }
 
-/// The active side waits for the reply, whose private data it needs.
 void Connection::peer_spoke() noexcept {
+    peer_spoke_ = true;
+    hearing_peer_.defer();
+}
+
+/// The active side waits for the reply, whose private data it needs.
+void Connection::hear_peer() noexcept {
     // The message has overtaken the last one of the handshake, or that was lost and will be
     // repeated. rdma_notify is not called: if a disconnect follows it closely, Linux goes on
     // repeating the reply, and rdma_destroy_id blocks for over a minute.
-    if (state_ == State::accepting) establish({});
+    if (state_ == State::accepting && peer_spoke_) establish({});
 }
 
 DAT_RMR_CONTEXT Connection::bind(Work&, Window& window, const Binding& binding) {
@@ -289,6 +294,10 @@ DAT_RMR_CONTEXT Connection::bind(Work&, Window& window, const Binding& binding) 
 // Ending.
 
 void Connection::pair_stopped() noexcept {
+    awaiting_explanation_.defer();
+}
+
+void Connection::await_explanation() noexcept {
     if (!released() && !end_timer_.running()) end_timer_.start(explanation_time);
 }
 
@@ -318,7 +327,8 @@ void Connection::end() noexcept {
     nic_.drain_events();
     if (state_ >= State::silent) return;
     if (farewell_) farewell_->listen();
-    if (state_ < State::established) pair_.settle(); // it may turn out to be established
+    if (state_ < State::established) pair_.settle();
+    hear_peer(); // it may turn out to be established
     const bool goodbye = farewell_ && farewell_->heard();
     if (state_ == State::accepting && (goodbye || (accepted_ && !expects_hello_))) establish({});
     if (state_ == State::established) pair_.settle();
@@ -398,6 +408,7 @@ void Connection::release() noexcept {
     state_ = State::saying_goodbye;
     start_timer_.stop();
     end_timer_.stop();
+    ending_.cancel();
     pair_.close();
     if (dialer_) manager_busy_ = std::exchange(dialer_, nullptr)->cancel() == 0;
 
@@ -413,7 +424,7 @@ void Connection::release() noexcept {
 void Connection::disconnect() noexcept {
     state_ = State::closing;
     const bool told = rdma_disconnect(id_.get()) == 0;
-    if (!told || disconnected_) end_timer_.start(0s);
+    if (!told || disconnected_) end_soon();
 }
 
 void Connection::finish() noexcept {
@@ -421,12 +432,13 @@ void Connection::finish() noexcept {
     if (traits_.iwarp && !manager_busy_) rdma_disconnect(id_.get());
     state_ = State::finished;
     end_timer_.stop();
+    ending_.cancel();
     id_.reset();
     last_channel_.reset();
     pair_.destroy();
     farewell_.reset();
     Listed<Tenant>::unlink();
-    nic_.engine.lock().retire(*this);
+    delete_later();
 }
 
 } // namespace dapple::verbs

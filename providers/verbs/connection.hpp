@@ -15,7 +15,11 @@ struct Call {
     std::optional<std::uint32_t> mark;
 };
 
-class Connection final : public Channel, public Tenant, public Retirable, ManagerClient, PairOwner {
+class Connection final : public Channel,
+                         public Tenant,
+                         public Disposable,
+                         ManagerClient,
+                         PairOwner {
 public:
     /// With an `observer` it is a move: it reports to that, and waits for `commit`.
     static Held<Connection> connect(Nic& nic, ChannelUser& user, MoveObserver* observer,
@@ -42,7 +46,7 @@ public:
     void release() noexcept override;
     bool reached_peer() const override { return state_ != State::resolving && !dialer_; }
     const Route& route() const override { return route_; }
-    const Transport& transport() const override { return nic_.transport; }
+    const Capabilities& capabilities() const override { return nic_.device.capabilities(); }
 
 private:
     enum class State {
@@ -74,8 +78,10 @@ private:
     void peer_spoke() noexcept override;
     void pair_stopped() noexcept override;
     void pair_failed(const char* what, const char* why) noexcept override;
+    void hear_peer() noexcept;
+    void await_explanation() noexcept;
     void farewell_changed() noexcept;
-    void end_soon() noexcept { end_timer_.start(0s); }
+    void end_soon() noexcept { ending_.defer(); }
     void end() noexcept;
     void report_end(Ending ending, Bytes private_data = {}) noexcept;
     /// Keeps the first cause of a failure for `tell_cause`.
@@ -113,6 +119,10 @@ private:
     Timer start_timer_; // the active side's nudges, or the passive side's pause
     int nudges_ = 0;
     Timer end_timer_;
+    Task ending_{[this] { released() ? finish() : end(); }};
+    Task awaiting_explanation_{[this] { await_explanation(); }};
+    Task hearing_peer_{[this] { hear_peer(); }};
+    bool peer_spoke_ = false;
 };
 
 } // namespace dapple::verbs

@@ -4,10 +4,10 @@
 
 namespace dapple::verbs {
 
-Dialer::Dialer(Reactor& reactor, rdma_cm_id& id, const rdma_conn_param& request,
+Dialer::Dialer(Strand& strand, rdma_cm_id& id, const rdma_conn_param& request,
                std::function<void()> on_return)
-    : watch_(reactor, [on_return = std::move(on_return)](std::uint32_t) { on_return(); }) {
-    watch_.start(returned_.descriptor(), EPOLLIN);
+    : watch_(strand, [on_return = std::move(on_return)](os::Readiness) { on_return(); }) {
+    watch_.start(returned_.descriptor(), os::readable);
     thread_ = os::Thread("dapple-connect", [this, &id, request = request]() mutable {
         // The call is one write(2), and holds nothing while it waits.
         error_ = rdma_connect(&id, &request) == 0 ? 0 : errno;

@@ -10,7 +10,7 @@ namespace dapple::verbs {
 class Dialer : Pinned {
 public:
     /// `id` and the private data must stay as they are until the call has ended.
-    Dialer(Reactor& reactor, rdma_cm_id& id, const rdma_conn_param& request,
+    Dialer(Strand& strand, rdma_cm_id& id, const rdma_conn_param& request,
            std::function<void()> on_return);
     ~Dialer() { cancel(); }
 

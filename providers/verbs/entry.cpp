@@ -13,7 +13,9 @@ Transports fall_back(const TransportHost& host, std::string reason) {
     require(settings.fallback, DAT_INVALID_ADDRESS);
     std::optional<Home> home = Home::find(settings.places);
     if (!home) home = Home::instead_of(settings.places, reason);
-    return {make_software_transport(host, *home), nullptr, std::move(reason)};
+    Transports transports{.fallback_reason = std::move(reason)};
+    add_software(transports, host, *home);
+    return transports;
 }
 
 Transports open_transports(const TransportHost& host) {
@@ -21,9 +23,12 @@ Transports open_transports(const TransportHost& host) {
     std::optional<verbs::Device> device = verbs::Device::open(host.settings.places, reason);
     if (!device) return fall_back(host, std::move(reason));
 
-    auto first = std::make_unique<verbs::VerbsTransport>(host, std::move(*device));
-    auto second = make_software_transport(host, first->home(), &first->mover());
-    return {std::move(first), std::move(second)};
+    auto owned = std::make_unique<verbs::VerbsTransport>(host, std::move(*device));
+    verbs::VerbsTransport& hardware = *owned;
+    Transports transports{.memory = &hardware};
+    transports.list.push_back(std::move(owned));
+    add_software(transports, host, hardware.home(), &hardware.mover());
+    return transports;
 }
 
 } // namespace

@@ -11,7 +11,8 @@ Farewell::Farewell(Nic& nic, std::function<void()> on_change)
     : nic_(nic),
       on_change_(std::move(on_change)),
       pair_(nic, *this, *nic.empty_zone,
-            {.max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1}) {}
+            {.max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
+            {nic.own_completions}, {nic.own_completions}) {}
 
 void Farewell::connect(rdma_cm_id& id, std::uint32_t peer) {
     pair_.start(id, {.depths = {1, 1}, .other_peer = peer});
@@ -34,7 +35,7 @@ void Farewell::completed(const ibv_wc& completion) noexcept {
     } else {
         return;
     }
-    on_change_();
+    on_change_.defer();
 }
 
 void Farewell::stop_counting() noexcept {

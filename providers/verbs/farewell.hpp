@@ -9,7 +9,7 @@ namespace dapple::verbs {
 /// it could be stuck behind a Send that finds no receive, and that pair must stop at once.
 class Farewell final : Completer, Pinned {
 public:
-    /// `on_change` is called when a goodbye has been heard, or has been delivered or given up.
+    /// `on_change` is deferred when a goodbye has been heard, or has been delivered or given up.
     Farewell(Nic& nic, std::function<void()> on_change);
     ~Farewell() { stop_counting(); }
 
@@ -28,7 +28,7 @@ private:
     void stop_counting() noexcept;
 
     Nic& nic_;
-    std::function<void()> on_change_;
+    Task on_change_;
     RawPair pair_;
     bool connected_ = false;
     bool under_way_ = false;

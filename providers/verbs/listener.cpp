@@ -8,7 +8,7 @@ constexpr int backlog = 256;
 /// On iWARP, a port that rdma_cm finds free may be in use for TCP.
 constexpr int tries_for_any_port = 16;
 
-class ManagedListener final : public Listener, public Retirable, ManagerClient {
+class ManagedListener final : public Listener, public Disposable, ManagerClient {
 public:
     ManagedListener(Nic& nic, os::Address address, ListenerUser& user) : nic_(nic), user_(user) {
         for (int tries = address.port() == 0 ? tries_for_any_port : 1; tries > 0; --tries) {
@@ -27,7 +27,7 @@ public:
 
     void release() noexcept override {
         id_.reset();
-        nic_.engine.lock().retire(*this);
+        delete_later();
     }
 
 private:

@@ -4,10 +4,10 @@
 
 namespace dapple::verbs {
 
-Manager::Manager(Reactor& reactor)
+Manager::Manager(Strand& strand)
     : channel_(own(rdma_create_event_channel(), "rdma_create_event_channel")),
-      watch_(reactor, [this](std::uint32_t) { drain(); }) {
-    watch_.start(event_source(channel_->fd), EPOLLIN);
+      watch_(strand, [this](os::Readiness) { drain(); }) {
+    watch_.start(event_source(channel_->fd), os::readable);
 }
 
 Owned<rdma_cm_id> Manager::create_id(ManagerClient& client, rdma_port_space space) {

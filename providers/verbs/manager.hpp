@@ -2,7 +2,7 @@
 
 #include "providers/verbs/codec/greeting.hpp"
 #include "providers/verbs/handles.hpp"
-#include "udapl/progress/reactor.hpp"
+#include "udapl/progress/sources.hpp"
 #include "udapl/transport/transport.hpp"
 
 namespace dapple::verbs {
@@ -36,7 +36,7 @@ protected:
 /// The adapter's channel to rdma_cm, the connection manager.
 class Manager : Pinned {
 public:
-    explicit Manager(Reactor& reactor);
+    explicit Manager(Strand& strand);
 
     Owned<rdma_cm_id> create_id(ManagerClient& client, rdma_port_space space = RDMA_PS_TCP);
     /// Reports every event that is waiting.

@@ -62,14 +62,22 @@ MemoryRegion::~MemoryRegion() {
     while (!grants_.empty()) pop_front(grants_).revoke();
 }
 
-Grant::Grant(const Device& device, DAT_RMR_SCOPE scope, const Binding& binding) {
+DAT_RMR_CONTEXT MemoryWindow::bind(const Binding& binding) {
+    grant = binding.registration ? std::make_shared<Grant>(*this, binding, Grant::Binder::nobody)
+                                 : nullptr;
+    return grant ? grant->key() : 0;
+}
+
+Grant::Grant(const MemoryWindow& rmr, const Binding& binding, Binder binder) {
+    const Device& device = rmr.device;
     auto& under = static_cast<MemoryRegion&>(*binding.registration);
     ibv_pd* domain = under.region_->pd;
     const unsigned access = remote_access(device, binding.rights);
     const bool bindable = (under.access_ & IBV_ACCESS_MW_BIND) != 0;
-    const bool one_endpoint = scope == DAT_RMR_SCOPE_EP;
+    const bool one_endpoint = rmr.scope == DAT_RMR_SCOPE_EP;
 
-    if (one_endpoint || (bindable && device.traits().zone_windows)) {
+    if (binder == Binder::queue_pair &&
+        (one_endpoint || (bindable && device.traits().zone_windows))) {
         if (!bindable || device.traits().soft_roce) {
             exact_region_ =
                 pin(domain, binding.memory, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
@@ -82,7 +90,9 @@ Grant::Grant(const Device& device, DAT_RMR_SCOPE scope, const Binding& binding) 
                   .mw_access_flags = access};
         key_ = ibv_inc_rkey(window_->rkey); // as ibv_bind_mw will
     } else {
-        exact_region_ = pin(domain, binding.memory, with_local_write_if_needed(access));
+        // For one endpoint in software, the device only reserves the key.
+        exact_region_ =
+            pin(domain, binding.memory, one_endpoint ? 0 : with_local_write_if_needed(access));
         key_ = exact_region_->rkey;
     }
     under.grants_.push_back(*this);

@@ -6,6 +6,7 @@ namespace dapple::verbs {
 
 class MemoryRegion;
 class QueuePair;
+struct MemoryWindow;
 
 class ProtectionDomain final : public Zone {
 public:
@@ -24,7 +25,10 @@ private:
 /// has no windows. Each bind makes a new one, so that revoking it needs no connection.
 class Grant : public Listed<MemoryRegion>, public Listed<QueuePair>, Pinned {
 public:
-    Grant(const Device& device, DAT_RMR_SCOPE scope, const Binding& binding);
+    /// A connection in software has no queue pair to bind a window with.
+    enum class Binder { queue_pair, nobody };
+
+    Grant(const MemoryWindow& rmr, const Binding& binding, Binder binder);
 
     DAT_RMR_CONTEXT key() const { return key_; }
     /// Whether it is tied to the queue pair that binds it.
@@ -55,8 +59,12 @@ private:
 };
 
 struct MemoryWindow final : Window {
-    explicit MemoryWindow(DAT_RMR_SCOPE window_scope) : scope(window_scope) {}
+    MemoryWindow(const Device& its_device, DAT_RMR_SCOPE its_scope)
+        : device(its_device), scope(its_scope) {}
 
+    DAT_RMR_CONTEXT bind(const Binding& binding) override;
+
+    const Device& device;
     DAT_RMR_SCOPE scope;
     /// The queue pair has a share until the bind completes.
     std::shared_ptr<Grant> grant;

@@ -8,7 +8,7 @@
 namespace dapple::verbs {
 namespace {
 
-class PairMove final : public Move, public Retirable, ListenerUser {
+class PairMove final : public Move, public Disposable, ListenerUser {
 public:
     PairMove(Nic& nic, ChannelUser& user, MoveObserver& observer)
         : nic_(nic), user_(user), observer_(observer) {}
@@ -36,7 +36,7 @@ public:
     void release() noexcept override {
         listener_.reset();
         connection_.reset();
-        nic_.engine.lock().retire(*this);
+        delete_later();
     }
 
 private:

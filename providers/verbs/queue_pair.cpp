@@ -1,5 +1,7 @@
 #include "providers/verbs/queue_pair.hpp"
 
+#include "udapl/os/thread.hpp"
+
 namespace dapple::verbs {
 namespace {
 
@@ -53,20 +55,26 @@ QueuePair::QueuePair(Nic& nic, ChannelUser& user, PairOwner& owner)
       owner_(owner),
       queues_(&user.queues()),
       domain_(ProtectionDomain::of(user.shape().zone)),
-      shared_(SharedReceivesHandle::of(user.shape().shared_queue)) {
+      shared_(SharedReceives::of(nic, user.shape().srq)) {
     const DAT_EP_ATTR& wanted = user.shape().attributes;
     CompletionQueue* arrivals = shared_ ? &shared_->completions() : nullptr;
     if (queues_->wants_solicited() && !shared_ && !traits_.soft_iwarp) {
         solicited_arrivals_ = std::make_unique<CompletionQueue>(
-            nic.completions, wanted.max_recv_dtos + 1, CompletionQueue::Wakes::if_solicited);
+            nic.completion_channel, user.strand(), wanted.max_recv_dtos + 1,
+            CompletionQueue::Wakes::if_solicited);
         arrivals = solicited_arrivals_.get();
     }
+    const auto queues_of = [&](CompletionSink* evd) {
+        return Completions::of(evd, nic.completion_channel, user.strand());
+    };
     const auto create = [&](std::uint32_t segments, std::uint32_t inline_size) {
         const std::uint32_t requests = wanted.max_request_dtos * device_.requests_per_operation();
         const std::uint32_t receives = shared_ ? 0 : wanted.max_recv_dtos + 1;
         const ibv_qp_cap size{requests + Device::spare_requests, receives, segments,
                               shared_ ? 0 : segments, inline_size};
-        raw_.emplace(nic, static_cast<Completer&>(*this), *domain_, size, arrivals,
+        raw_.emplace(nic, static_cast<Completer&>(*this), *domain_, size,
+                     RawPair::Outlet{queues_of(user.shape().request_evd)},
+                     RawPair::Outlet{queues_of(user.shape().receive_evd), arrivals},
                      shared_ ? shared_->get() : nullptr);
         inline_limit_ = inline_size;
     };
@@ -92,7 +100,7 @@ void QueuePair::start_receiving(bool expect_hello) {
 
 void QueuePair::catch_up() noexcept {
     if (!receives_given_) return;
-    WorkList& receives = queues_->receives;
+    const auto receives = queues_->receives();
     const auto missing = static_cast<std::ptrdiff_t>(receives.size() - *receives_given_);
     std::for_each(std::prev(receives.end(), missing), receives.end(), [this](Work& receive) {
         ibv_recv_wr request = receive_request(receive_buffer, receive);
@@ -199,7 +207,8 @@ int QueuePair::post_split_read(Work& request, ibv_send_wr& wr) noexcept {
 
 DAT_RMR_CONTEXT QueuePair::prepare_bind(MemoryWindow& window, const Binding& binding) {
     std::shared_ptr<Grant> grant;
-    if (binding.registration) grant = std::make_shared<Grant>(device_, window.scope, binding);
+    if (binding.registration)
+        grant = std::make_shared<Grant>(window, binding, Grant::Binder::queue_pair);
     binds_.push_back(grant);
     window.grant = grant;
     if (grant && grant->needs_pair()) tied_grants_.push_back(*grant);
@@ -271,8 +280,8 @@ void QueuePair::request_done(std::uint64_t id) noexcept {
 }
 
 void QueuePair::retire_requests() noexcept {
-    while (queues_ && !queues_->requests.empty()) {
-        const Work& oldest = queues_->requests.front();
+    while (queues_ && !queues_->requests().empty()) {
+        const Work& oldest = queues_->requests().front();
         if (oldest.note > reached(oldest.note)) return;
         if (oldest.operation == Operation::bind) [[unlikely]]
             binds_.pop_front();
@@ -305,7 +314,7 @@ void QueuePair::receive_done(const ibv_wc& completion) noexcept {
     if (completion.status == IBV_WC_WR_FLUSH_ERR) return owner_.pair_stopped();
     // The core has checked all else that could make rxe say this.
     const bool too_long = traits_.soft_roce && completion.status == IBV_WC_LOC_QP_OP_ERR;
-    const bool freed = !queues_->still_valid(queues_->receives.front());
+    const bool freed = !queues_->still_valid(queues_->receives().front());
     const ibv_wc_status status = freed      ? IBV_WC_LOC_PROT_ERR
                                  : too_long ? IBV_WC_LOC_LEN_ERR
                                             : completion.status;
@@ -329,8 +338,8 @@ void QueuePair::faulted(ibv_event_type event) noexcept {
 void QueuePair::see_delivered(int hang_up) noexcept {
     const auto read = posted_ > 0 ? post_own(IBV_WR_RDMA_READ) : std::nullopt;
     // siw does not flush what is posted after the connection has ended.
-    pollfd ended{hang_up, POLLIN};
-    for (int step = 1; read && step <= delivery_steps && ::poll(&ended, 1, 0) == 0; ++step) {
+    const auto ended = [&] { return os::sleep_on({hang_up, -1}, at_once) == os::Woken::by_event; };
+    for (int step = 1; read && step <= delivery_steps && !ended(); ++step) {
         if (raw_->completions().await(raw_->number(), *read, delivery_step)) return;
         if (step % steps_per_nudge == 0) nudge();
     }
@@ -338,15 +347,15 @@ void QueuePair::see_delivered(int hang_up) noexcept {
 
 void QueuePair::settle() noexcept {
     // An unsignalled request is known to have succeeded only when a later one has ended.
-    if (!traits_.iwarp && !failure_ && !queues_->requests.empty()) {
+    if (!traits_.iwarp && !failure_ && !queues_->requests().empty()) {
         if (posted_ != signalled_) nudge();
         raw_->halt();
         raw_->completions().await(raw_->number(), signalled_ + in_order, flush_time);
     }
     raw_->report_completions();
 
-    if (!queues_ || !failure_ || queues_->requests.empty()) return;
-    Work& oldest = queues_->requests.front();
+    if (!queues_ || !failure_ || queues_->requests().empty()) return;
+    Work& oldest = queues_->requests().front();
     if (oldest.note != failure_->id) return;
     if (!queues_->still_valid(oldest) && oldest.operation != Operation::bind) {
         failure_->status = DAT_DTO_ERR_LOCAL_PROTECTION;

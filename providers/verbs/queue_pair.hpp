@@ -10,6 +10,7 @@
 
 namespace dapple::verbs {
 
+/// These are called on the data path.
 class PairOwner {
 public:
     /// Something has come from the peer while the pair is not open.
@@ -23,7 +24,6 @@ protected:
     ~PairOwner() = default;
 };
 
-/// Any completion that it reports may close it, and so may `peer_spoke`.
 class QueuePair final : Completer, Pinned {
 public:
     QueuePair(Nic& nic, ChannelUser& user, PairOwner& owner);

@@ -10,27 +10,49 @@ constexpr std::uint8_t second_pair_timeout = 16;
 
 } // namespace
 
+RawPair::Reservation::Reservation(Outlet outlet, std::uint32_t depth)
+    : evd_(std::move(outlet.evd)),
+      size_(outlet.queue ? 0 : static_cast<int>(depth)),
+      queue_(outlet.queue ? *outlet.queue : evd_->queue_with_room(size_)) {
+    queue_.reserve(size_);
+}
+
+/// The device is done with the pair by now. Nothing of it may be left for a later one with the same
+/// number.
+RawPair::Reservation::~Reservation() {
+    detach();
+    if (pair_) queue_.report_only(*pair_);
+    queue_.reserve(-size_);
+}
+
+void RawPair::Reservation::attach(std::uint32_t pair, Completer& completer) {
+    pair_ = pair;
+    evd_->add_feed(queue_);
+    feeding_ = true;
+    queue_.attach(pair, completer);
+}
+
+void RawPair::Reservation::detach() noexcept {
+    if (!std::exchange(feeding_, false)) return;
+    evd_->remove_feed(queue_);
+    queue_.detach(*pair_);
+}
+
 RawPair::RawPair(Nic& nic, Completer& completer, ibv_pd& domain, const ibv_qp_cap& size,
-                 CompletionQueue* arrivals, ibv_srq* shared)
+                 Outlet requests, Outlet receives, ibv_srq* shared)
     : traits_(nic.device.traits()),
-      reservation_(static_cast<int>(size.max_send_wr + size.max_recv_wr)),
-      completions_(nic.completions.queue_with_room(reservation_)),
-      arrivals_(arrivals) {
+      requests_(std::move(requests), size.max_send_wr),
+      receives_(std::move(receives), size.max_recv_wr) {
     ibv_qp_init_attr attributes{.qp_context = &completer,
-                                .send_cq = completions_.get(),
-                                .recv_cq = (arrivals ? *arrivals : completions_).get(),
+                                .send_cq = requests_.queue().get(),
+                                .recv_cq = receives_.queue().get(),
                                 .srq = shared,
                                 .cap = size,
                                 .qp_type = IBV_QPT_RC};
     pair_ = own(ibv_create_qp(&domain, &attributes), "ibv_create_qp");
     number_ = pair_->qp_num;
-    try {
-        if (arrivals_) arrivals_->attach(number_, completer, 0);
-        completions_.attach(number_, completer, reservation_);
-    } catch (...) {
-        detach();
-        throw;
-    }
+    requests_.attach(number_, completer);
+    receives_.attach(number_, completer);
 }
 
 RawPair::~RawPair() {
@@ -38,19 +60,13 @@ RawPair::~RawPair() {
     if (pair_->srq) {
         // Some drivers drop the completions of a pair that is destroyed, and so would lose buffers.
         halt();
-        arrivals_->forget(number_, 0);
+        receives_.queue().report_only(number_);
     }
-    pair_.reset();
-    if (arrivals_) arrivals_->forget(number_, 0);
-    completions_.forget(number_, reservation_);
 }
 
 void RawPair::report_completions() noexcept {
-    // A report may destroy this pair, but not its queues.
-    const std::uint32_t number = number_;
-    for (CompletionQueue* queue : {&completions_, arrivals_}) {
-        if (queue) queue->report_only(number);
-    }
+    requests_.queue().report_only(number_);
+    receives_.queue().report_only(number_);
 }
 
 void RawPair::prepare(rdma_cm_id& id) {
@@ -102,8 +118,8 @@ void RawPair::halt() noexcept {
 
 void RawPair::detach() noexcept {
     pair_->qp_context = nullptr;
-    completions_.detach(number_);
-    if (arrivals_) arrivals_->detach(number_);
+    requests_.detach();
+    receives_.detach();
 }
 
 } // namespace dapple::verbs

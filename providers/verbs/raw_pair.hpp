@@ -38,14 +38,21 @@ public:
         std::optional<std::uint32_t> other_peer;
     };
 
-    /// Receives complete on `arrivals` if it is given. With `shared` it must be.
-    RawPair(Nic& nic, Completer& completer, ibv_pd& domain, const ibv_qp_cap& size,
-            CompletionQueue* arrivals = nullptr, ibv_srq* shared = nullptr);
+    /// Where one of its two work queues completes.
+    struct Outlet {
+        std::shared_ptr<Completions> evd;
+        CompletionQueue* queue =
+            nullptr; ///< one with room of its own; by default, one of the EVD's
+    };
+
+    /// With `shared`, `receives` must name a queue.
+    RawPair(Nic& nic, Completer& completer, ibv_pd& domain, const ibv_qp_cap& size, Outlet requests,
+            Outlet receives, ibv_srq* shared = nullptr);
     ~RawPair();
 
     ibv_qp& get() const { return *pair_; }
     std::uint32_t number() const { return number_; }
-    CompletionQueue& completions() const { return completions_; }
+    CompletionQueue& completions() const { return requests_.queue(); }
 
     /// Reports the completions of this pair that are there, and no others.
     void report_completions() noexcept;
@@ -76,12 +83,29 @@ public:
     }
 
 private:
+    /// A work queue's room in a completion queue.
+    class Reservation : Pinned {
+    public:
+        Reservation(Outlet outlet, std::uint32_t depth);
+        ~Reservation();
+
+        CompletionQueue& queue() const { return queue_; }
+        void attach(std::uint32_t pair, Completer& completer);
+        void detach() noexcept;
+
+    private:
+        std::shared_ptr<Completions> evd_;
+        int size_;
+        CompletionQueue& queue_;
+        std::optional<std::uint32_t> pair_;
+        bool feeding_ = false;
+    };
+
     void advance(rdma_cm_id& id, ibv_qp_state state, const Tuning& tuning);
 
     Traits traits_;
-    int reservation_;
-    CompletionQueue& completions_;
-    CompletionQueue* arrivals_;
+    Reservation requests_;
+    Reservation receives_;
     Owned<ibv_qp> pair_;
     std::uint32_t number_;
 };

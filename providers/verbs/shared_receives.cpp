@@ -9,14 +9,34 @@ namespace {
 /// Leaves a small SRQ room to grow on the device.
 constexpr int least_depth = 256;
 
+/// The core's hold on one, which a queue pair that is still connecting may outlast.
+struct Loan final : DeviceReceives {
+    explicit Loan(std::shared_ptr<SharedReceives> its_receives)
+        : receives(std::move(its_receives)) {}
+    ~Loan() override { receives->close(); }
+
+    void lend(Work& buffer) override { receives->post(buffer); }
+
+    std::shared_ptr<SharedReceives> receives;
+};
+
 } // namespace
 
-SharedReceives::SharedReceives(Nic& nic, Zone& zone, DAT_COUNT depth)
+std::shared_ptr<SharedReceives> SharedReceives::of(Nic& nic, ReceiveSource* srq) {
+    if (!srq) return nullptr;
+    if (!srq->shape().device) {
+        srq->attach(std::make_unique<Loan>(std::make_shared<SharedReceives>(nic, srq->shape())));
+    }
+    return static_cast<Loan*>(srq->shape().device)->receives;
+}
+
+SharedReceives::SharedReceives(Nic& nic, const ReceiveSource::Shape& srq)
     : traits_(nic.device.traits()),
-      domain_(ProtectionDomain::of(zone)),
-      room_(
-          std::min(std::max(depth, least_depth), nic.device.capabilities().max_shared_queue_depth)),
-      completions_(nic.completions, room_, CompletionQueue::Wakes::always, this) {
+      domain_(ProtectionDomain::of(srq.zone)),
+      room_(std::min(std::max(srq.depth, least_depth),
+                     nic.device.capabilities().max_shared_queue_depth)),
+      completions_(nic.completion_channel, srq.strand, room_, CompletionQueue::Wakes::always,
+                   this) {
     const DAT_COUNT segments = nic.device.capabilities().max_segments; // not only those declared
     ibv_srq_init_attr attributes{.attr = {.max_wr = static_cast<std::uint32_t>(room_),
                                           .max_sge = static_cast<std::uint32_t>(segments)}};

@@ -10,7 +10,10 @@ namespace dapple::verbs {
 /// it. The work request ids are the addresses of the buffers' records.
 class SharedReceives final : Completer, Pinned {
 public:
-    SharedReceives(Nic& nic, Zone& zone, DAT_COUNT depth);
+    /// Those of `srq`, which are made at the first call. Null for no SRQ.
+    static std::shared_ptr<SharedReceives> of(Nic& nic, ReceiveSource* srq);
+
+    SharedReceives(Nic& nic, const ReceiveSource::Shape& srq);
 
     ibv_srq* get() const { return queue_.get(); }
     CompletionQueue& completions() { return completions_; }
@@ -34,23 +37,6 @@ private:
     /// Few devices can resize a queue, so what a grown SRQ holds beyond its first size waits here.
     std::deque<Work*> waiting_;
     bool closed_ = false;
-};
-
-/// The core's hold on one, which a queue pair that is still connecting may outlast.
-class SharedReceivesHandle final : public SharedQueue {
-public:
-    explicit SharedReceivesHandle(std::shared_ptr<SharedReceives> receives)
-        : receives_(std::move(receives)) {}
-    ~SharedReceivesHandle() override { receives_->close(); }
-
-    static std::shared_ptr<SharedReceives> of(SharedQueue* queue) {
-        return queue ? static_cast<SharedReceivesHandle*>(queue)->receives_ : nullptr;
-    }
-
-    void post(Work& receive) override { receives_->post(receive); }
-
-private:
-    std::shared_ptr<SharedReceives> receives_;
 };
 
 } // namespace dapple::verbs

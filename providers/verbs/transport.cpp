@@ -17,21 +17,24 @@ bool stops_a_pair(ibv_event_type type) {
 } // namespace
 
 VerbsTransport::VerbsTransport(const TransportHost& host, Device device)
-    : nic_(host, *this, std::move(device)),
+    : nic_(host, std::move(device)),
       report_catastrophe_(host.report_catastrophe),
-      events_(host.engine, [this](std::uint32_t) { drain_events(); }),
+      events_(host.strand, [this](os::Readiness) { drain_events(); }),
       lookout_(nic_.manager.create_id(*this, RDMA_PS_UDP)),
-      file_watch_(host.engine, [this](std::uint32_t) { check_device_file(); }) {
+      file_watch_(host.strand, [this](os::Readiness) { check_device_file(); }) {
     nic_.drain_events = [this] { drain_events(); };
-    events_.start(nic_.device.context()->async_fd, EPOLLIN);
+    events_.start(nic_.device.context()->async_fd, os::readable);
     os::Address address = nic_.device.home().address;
     os::check(rdma_bind_addr(lookout_.get(), address.get()), "rdma_bind_addr");
     if (nic_.device.traits().soft_iwarp || nic_.device.traits().soft_roce) watch_device_file();
 }
 
 VerbsTransport::~VerbsTransport() {
-    while (!nic_.connections.empty()) nic_.connections.front().finish();
-    nic_.engine.lock().reap();
+    while (!nic_.connections.empty()) {
+        Tenant& connection = nic_.connections.front();
+        connection.finish();
+        delete &connection;
+    }
 }
 
 Nic& VerbsTransport::usable() {
@@ -50,12 +53,7 @@ std::unique_ptr<Registration> VerbsTransport::register_memory(Zone& zone, Mutabl
 }
 
 std::unique_ptr<Window> VerbsTransport::create_window(Zone&, DAT_RMR_SCOPE scope) {
-    return std::make_unique<MemoryWindow>(scope);
-}
-
-std::unique_ptr<SharedQueue> VerbsTransport::create_shared_queue(Zone& zone, DAT_COUNT depth) {
-    return std::make_unique<SharedReceivesHandle>(
-        std::make_shared<SharedReceives>(usable(), zone, depth));
+    return std::make_unique<MemoryWindow>(nic_.device, scope);
 }
 
 Held<Listener> VerbsTransport::listen(const os::Address& address, ListenerUser& user) {
@@ -106,7 +104,7 @@ void VerbsTransport::watch_device_file() {
     file_changes_ = os::Descriptor(changes, "inotify_init1");
     const auto file = fmt::format("/dev/infiniband/{}", nic_.device.context()->device->dev_name);
     inotify_add_watch(changes, file.c_str(), IN_ATTRIB);
-    file_watch_.start(changes, EPOLLIN);
+    file_watch_.start(changes, os::readable);
 }
 
 void VerbsTransport::check_device_file() noexcept {

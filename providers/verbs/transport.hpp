@@ -5,7 +5,7 @@
 namespace dapple::verbs {
 
 /// RDMA devices, through libibverbs and librdmacm.
-class VerbsTransport final : public Transport, ManagerClient {
+class VerbsTransport final : public Transport, public MemoryDomain, ManagerClient {
 public:
     VerbsTransport(const TransportHost& host, Device device);
     ~VerbsTransport() override;
@@ -24,13 +24,12 @@ public:
                                                   DAT_MEM_PRIV_FLAGS rights,
                                                   DAT_VA_TYPE addressing) override;
     std::unique_ptr<Window> create_window(Zone& zone, DAT_RMR_SCOPE scope) override;
-    std::unique_ptr<SharedQueue> create_shared_queue(Zone& zone, DAT_COUNT depth) override;
 
+    bool serves(Origin origin) const override { return origin == Origin::address; }
     Held<Listener> listen(const os::Address& address, ListenerUser& user) override;
     Held<Channel> connect(const os::Address& address, ChannelUser& user,
                           Bytes private_data) override;
 
-    void collect() noexcept override { nic_.completions.collect(); }
     bool draining() const override { return nic_.goodbyes_under_way > 0; }
 
 private:

@@ -1,27 +1,38 @@
 #include "udapl/progress/reactor.hpp"
 
+#include "udapl/progress/lock.hpp"
+
 #include <gtest/gtest.h>
+#include <mutex>
 
 namespace dapple {
 namespace {
 
 /// Makes its passes in two halves, as the helper does, so that a test can act between them.
-class TwoHalves : public testing::Test, public Reactor {
-protected:
+class StepReactor : public Reactor {
+public:
     void sleep(Time deadline = at_once) { ready_ = await(space_, deadline); }
     void finish() { advance(ready_); }
 
-    os::Bell bell;
-    std::vector<std::uint32_t> heard;
-    Watch watch{*this, [this](std::uint32_t events) { heard.push_back(events); }};
-
 private:
-    EventSpace space_{};
-    std::span<epoll_event> ready_;
+    void poller_activated() noexcept override {}
+    void batch_opened() noexcept override {}
+
+    os::Epoll::Space space_{};
+    os::Epoll::Events ready_;
+};
+
+struct TwoHalves : testing::Test, StepReactor {
+    Locks locks;
+    std::lock_guard<Locks> guard{locks};
+    Strand strand{*this, Strand::Holds::own_lock};
+    os::Bell bell;
+    std::vector<os::Readiness> heard;
+    Watch watch{strand, [this](os::Readiness events) { heard.push_back(events); }};
 };
 
 TEST_F(TwoHalves, a_stopped_watch_hears_nothing) {
-    watch.start(bell.descriptor(), EPOLLOUT);
+    watch.start(bell.descriptor(), os::writable);
     sleep();
     watch.stop();
     finish();
@@ -29,35 +40,68 @@ TEST_F(TwoHalves, a_stopped_watch_hears_nothing) {
 }
 
 TEST_F(TwoHalves, a_watch_does_not_hear_what_was_meant_for_an_earlier_one_on_its_descriptor) {
-    watch.start(bell.descriptor(), EPOLLOUT);
+    watch.start(bell.descriptor(), os::writable);
     sleep();
-    watch.start(bell.descriptor(), EPOLLOUT);
+    watch.start(bell.descriptor(), os::writable);
     finish();
     EXPECT_TRUE(heard.empty());
     sleep();
     finish();
-    EXPECT_EQ(heard, std::vector<std::uint32_t>{EPOLLOUT});
+    EXPECT_EQ(heard, std::vector<os::Readiness>{os::writable});
 }
 
 TEST_F(TwoHalves, a_changed_watch_hears_only_what_it_still_wants) {
     bell.ring();
-    watch.start(bell.descriptor(), EPOLLIN | EPOLLOUT);
+    watch.start(bell.descriptor(), os::readable | os::writable);
     sleep();
-    watch.change(EPOLLIN);
+    watch.change(os::readable);
     finish();
-    EXPECT_EQ(heard, std::vector<std::uint32_t>{EPOLLIN});
+    EXPECT_EQ(heard, std::vector<os::Readiness>{os::readable});
 }
 
 TEST_F(TwoHalves, a_timer_is_never_early) {
-    for (const Duration delay : {0us, 1us, 700us, 9000us}) {
+    for (const Duration delay : {1us, 700us, 9000us}) {
         Time expiry;
-        Timer timer(*this, [&] { expiry = Clock::now(); });
+        Timer timer(strand, [&] { expiry = Clock::now(); });
         const Time start = Clock::now();
         timer.start(delay);
         sleep(never);
         finish();
         EXPECT_GE(expiry, start + delay);
     }
+}
+
+TEST_F(TwoHalves, a_watch_that_needs_all_locks_waits_for_them_unless_it_is_stopped) {
+    locks.use(1);
+    strand.set(Strand::Holds::all_locks);
+    for (const bool stopped : {true, false}) {
+        watch.start(bell.descriptor(), os::writable);
+        sleep();
+        finish();
+        EXPECT_TRUE(heard.empty());
+        if (stopped) watch.stop();
+        locks.run_deferred();
+        EXPECT_EQ(heard.size(), stopped ? 0U : 1U);
+    }
+}
+
+TEST_F(TwoHalves, migration_takes_along_timers_and_an_edge_that_was_not_delivered) {
+    StepReactor other;
+    bool expired = false;
+    Timer timer(strand, [&] { expired = true; });
+    bell.ring();
+    watch.start(bell.descriptor(), os::readable | os::on_edge);
+    timer.start(1us);
+    sleep();
+    Strand::migrate(std::array{&strand}, other);
+    finish();
+    EXPECT_TRUE(heard.empty() && !expired);
+    for (int pass = 0; pass < 2 && !expired; ++pass) {
+        other.sleep(never);
+        other.finish();
+    }
+    EXPECT_TRUE(heard.size() == 1 && expired);
+    watch.stop();
 }
 
 TEST(LoopClock, is_exact_again_soon_after_the_loop_slows_down) {

@@ -2,21 +2,11 @@
 
 #include "udapl/objects/ia.hpp"
 
-#include <sys/eventfd.h>
-
 namespace dapple {
-namespace {
-
-std::unique_ptr<Upcall> prepare_call(const DAT_OS_WAIT_PROXY_AGENT& agent) {
-    if (!agent.proxy_agent_func) return nullptr;
-    return std::make_unique<Upcall>(Upcall{.agent = agent});
-}
-
-} // namespace
 
 void Cno::create(Ia& ia, DAT_OS_WAIT_PROXY_AGENT agent, DAT_CNO_HANDLE* result) {
     require_argument(result != nullptr, 3);
-    std::unique_ptr<Upcall> call = prepare_call(agent);
+    auto call = ia.adapter().agents.prepare(agent);
     auto* cno = new Cno(ia);
     cno->agent_call_ = std::move(call);
     *result = cno->handle();
@@ -25,10 +15,10 @@ void Cno::create(Ia& ia, DAT_OS_WAIT_PROXY_AGENT agent, DAT_CNO_HANDLE* result) 
 void Cno::create_with_descriptor(Ia& ia, DAT_FD* descriptor, DAT_CNO_HANDLE* result) {
     require_argument(descriptor != nullptr, 2);
     require_argument(result != nullptr, 3);
-    os::Descriptor event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd");
+    os::Bell bell;
     auto* cno = new Cno(ia);
-    *descriptor = event.get();
-    cno->descriptor_ = std::move(event);
+    *descriptor = bell.descriptor();
+    cno->descriptor_ = std::move(bell);
     *result = cno->handle();
 }
 
@@ -46,7 +36,8 @@ void Cno::free() {
 
 void Cno::modify_agent(DAT_OS_WAIT_PROXY_AGENT agent) {
     require_argument(!descriptor_, 1); // the descriptor is the CNO's proxy for life
-    agent_call_ = prepare_call(agent);
+    agent_call_ = adapter().agents.prepare(agent);
+    for (Evd& evd : triggers_) evd.trigger_is_known = false;
 }
 
 void Cno::query(DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* result) const {
@@ -55,7 +46,7 @@ void Cno::query(DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* result) const {
     *result = {.ia_handle = ia().handle(), .proxy_type = DAT_PROXY_TYPE_NONE};
     if (descriptor_) {
         result->proxy_type = DAT_PROXY_TYPE_FD;
-        result->proxy.fd = descriptor_.get();
+        result->proxy.fd = descriptor_->descriptor();
     } else if (agent_call_) {
         result->proxy_type = DAT_PROXY_TYPE_AGENT;
         result->proxy.agent = agent_call_->agent;
@@ -65,14 +56,14 @@ void Cno::query(DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* result) const {
 DAT_RETURN Cno::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd) {
     require_argument(evd != nullptr, 3);
     forget_emptied();
-    if (triggers_.empty() && timeout == 0) adapter().engine.poll();
+    if (triggers_.empty() && timeout == 0) worker().poll();
     *evd = take_oldest();
     if (*evd) return DAT_SUCCESS;
     if (timeout == 0) return DAT_QUEUE_EMPTY;
 
-    Sleeper sleeper;
+    Sleeper sleeper(strand());
     sleepers_.push_back(sleeper);
-    const WaitResult outcome = adapter().engine.wait(sleeper, deadline_after(timeout));
+    const WaitResult outcome = sleeper.wait(deadline_after(timeout));
     *evd = sleeper.evd; // the CNO may be gone
     if (outcome == WaitResult::interrupted) return error_code(DAT_INTERRUPTED_CALL);
     return outcome == WaitResult::timed_out ? DAT_QUEUE_EMPTY : DAT_SUCCESS;
@@ -87,19 +78,21 @@ void Cno::trigger(Evd& evd) noexcept {
     call_agent(evd.handle());
     if (!sleepers_.empty()) return wake_one(evd.handle());
     if (!evd.Listed<Cno>::is_linked()) triggers_.push_back(evd);
+    evd.trigger_is_known.store(!descriptor_, std::memory_order_relaxed);
     unreported_ = true;
     update_descriptor();
 }
 
 void Cno::evd_leaves(Evd& evd, bool freed) noexcept {
     evd.Listed<Cno>::unlink();
+    evd.trigger_is_known = false;
     if (triggers_.empty()) update_descriptor();
     if (--evds_ > 0 || !freed) return;
     while (!sleepers_.empty()) wake_one(DAT_HANDLE_NULL);
 }
 
 DAT_EVD_HANDLE Cno::take_oldest() noexcept {
-    DAT_EVD_HANDLE evd = triggers_.empty() ? DAT_HANDLE_NULL : pop_front(triggers_).handle();
+    DAT_EVD_HANDLE evd = triggers_.empty() ? DAT_HANDLE_NULL : pop_trigger().handle();
     unreported_ = false;
     update_descriptor();
     return evd;
@@ -108,34 +101,33 @@ DAT_EVD_HANDLE Cno::take_oldest() noexcept {
 /// A consumer that polls all its EVDs after a wait has dealt with their triggers too. Only a
 /// trigger that came after that wait must end the next one, whatever has become of its event.
 void Cno::forget_emptied() noexcept {
-    while (!triggers_.empty() && triggers_.front().is_empty()) {
+    while (!triggers_.empty() && triggers_.front().is_locked() && triggers_.front().is_empty()) {
         if (unreported_ && &triggers_.front() == &triggers_.back()) return;
-        triggers_.pop_front();
+        pop_trigger();
     }
 }
 
-/// It writes even if it has before: the program may have read the descriptor, or wait for an edge.
+Evd& Cno::pop_trigger() noexcept {
+    Evd& evd = pop_front(triggers_);
+    evd.trigger_is_known.store(false, std::memory_order_relaxed);
+    return evd;
+}
+
 void Cno::update_descriptor() noexcept {
-    if (!descriptor_) return;
-    eventfd_t count = 0;
-    if (triggers_.empty()) {
-        eventfd_read(descriptor_.get(), &count);
-    } else {
-        eventfd_write(descriptor_.get(), 1);
-    }
+    if (descriptor_) triggers_.empty() ? descriptor_->clear() : descriptor_->ring_again();
 }
 
 void Cno::wake_one(DAT_EVD_HANDLE evd) noexcept {
     Sleeper& sleeper = pop_front(sleepers_);
     sleeper.evd = evd;
-    adapter().engine.finish(sleeper);
+    sleeper.finish();
 }
 
 /// The agent is called once, and must be set again to be called again.
 void Cno::call_agent(DAT_EVD_HANDLE evd) noexcept {
     if (!agent_call_) return;
     agent_call_->evd = evd;
-    adapter().entry.lock.call_after_unlock(std::move(agent_call_));
+    adapter().agents.make(std::move(agent_call_));
 }
 
 } // namespace dapple

@@ -1,12 +1,14 @@
 #pragma once
 
 #include "udapl/objects/evd.hpp"
-#include "udapl/os/descriptor.hpp"
+#include "udapl/progress/waiter.hpp"
+
+#include <optional>
 
 namespace dapple {
 
 /// Consumer notification object. It remembers which EVDs have triggered it, but not how often.
-class Cno final : public Object {
+class Cno final : public EventObject {
 public:
     static constexpr auto type = DAT_HANDLE_TYPE_CNO;
     static constexpr auto invalid_handle = DAT_INVALID_HANDLE_CNO;
@@ -25,14 +27,17 @@ public:
     void evd_leaves(Evd& evd, bool freed) noexcept;
 
 private:
-    struct Sleeper : Waiter, Listed<> {
+    struct Sleeper final : Waiter, Listed<> {
+        using Waiter::Waiter;
+
         DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
     };
 
-    explicit Cno(Ia& ia) : Object(ia, type) {}
+    explicit Cno(Ia& ia) : EventObject(ia, type) {}
     ~Cno() override;
 
     DAT_EVD_HANDLE take_oldest() noexcept;
+    Evd& pop_trigger() noexcept;
     void forget_emptied() noexcept;
     void update_descriptor() noexcept;
     void wake_one(DAT_EVD_HANDLE evd) noexcept;
@@ -42,8 +47,8 @@ private:
     bool unreported_ = false; // an EVD has triggered since the consumer was last given one
     List<Sleeper> sleepers_;
     int evds_ = 0;
-    std::unique_ptr<Upcall> agent_call_; // made beforehand, since a trigger cannot fail
-    os::Descriptor descriptor_;          // an eventfd, readable while there are triggers
+    std::unique_ptr<Agents::Call> agent_call_; // made beforehand, since a trigger cannot fail
+    std::optional<os::Bell> descriptor_;       // readable while there are triggers
 };
 
 } // namespace dapple

@@ -25,7 +25,7 @@ Cr& Cr::create(Ia& ia, std::unique_ptr<Request>& request, Ep* reserved, bool mak
 
 /// The event may be read after the answer, so it points at the adapter's copy where it can.
 DAT_IA_ADDRESS_PTR Cr::local_address() {
-    const bool usual = route_.local.same_host(adapter().transport().home().address);
+    const bool usual = route_.local.same_host(adapter().home().address);
     return usual ? adapter().reported_address() : route_.local.get();
 }
 
@@ -44,7 +44,7 @@ void Cr::accept(DAT_EP_HANDLE ep, DAT_COUNT size, const void* data) {
     Ep& endpoint = ep_ && !ep ? *ep_ : argument<Ep>(ep);
     require(!ep_ || &endpoint == ep_, DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
     const Bytes private_data = adapter().private_data(size, data, 3);
-    if (!ep_) endpoint.require_available(adapter().transport());
+    if (!ep_) endpoint.require_available();
     endpoint.accept(*request_, private_data);
     ++ia().counters[DCNT_IA_SP_CR_ACCEPTED];
     ep_ = nullptr;

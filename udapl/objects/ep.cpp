@@ -86,9 +86,13 @@ void apply(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& from, DAT_EP_PARAM& to) {
 } // namespace
 
 Ep::Ep(Ia& ia, const Configuration& configuration, Srq* srq)
-    : Object(ia, type), queues_(*this, adapter().regions), srq_(srq) {
+    : WorkerObject(ia, type, Strand::Holds::all_locks),
+      queues_(*this, adapter().regions),
+      srq_(srq) {
     if (srq) queues_.shared_pz_ = srq->pz();
-    route_.local = adapter().transport().home().address;
+    route_.local = adapter().home().address;
+    gather_on_one_worker(configuration);
+    receive_evd_.tied_user = request_evd_.tied_user = srq_.tied_user = this;
     configure(configuration);
 }
 
@@ -97,7 +101,7 @@ Ep::~Ep() {
     hang_up();
     flush();
     count_quiet_streams(-1);
-    adapter().works.give_back(spare_notices_);
+    adapter().works->give_back(spare_notices_);
 }
 
 Ep::Configuration Ep::resolve(const Object& user, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE receive_evd,
@@ -137,6 +141,19 @@ Ep& Ep::create_tentative(Ia& ia) {
     return *ep;
 }
 
+/// New objects start on the first worker, so any other is where a thread wants them.
+void Ep::gather_on_one_worker(const Configuration& configuration) {
+    const Ties others{configuration.receive_evd, configuration.request_evd, srq_.get()};
+    Worker* common = &worker();
+    for (const WorkerObject* other : others) {
+        if (other && &other->worker() != &adapter().workers.first()) common = &other->worker();
+    }
+    for (WorkerObject* other : others) {
+        if (other) other->migrate(*common);
+    }
+    migrate(*common);
+}
+
 void Ep::configure(const Configuration& configuration) noexcept {
     count_quiet_streams(-1);
     pz_.reset(configuration.pz);
@@ -152,7 +169,7 @@ void Ep::configure(const Configuration& configuration) noexcept {
     count_quiet_streams(+1);
 
     queues_.pz_ = configuration.pz;
-    for (Work& receive : queues_.receives) receive.checked_at = 0;
+    for (Work& receive : queues_.receives_) receive.checked_at = 0;
 }
 
 void Ep::count_quiet_streams(int change) noexcept {
@@ -212,18 +229,19 @@ void Ep::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM* changes) {
                                           wanted.request_evd_handle, wanted.connect_evd_handle);
     require_joinable(srq_.get(), configuration.pz);
     configuration.attributes = checked(wanted.ep_attr, adapter().capabilities(), 3);
-    if (const auto posted = static_cast<DAT_COUNT>(queues_.receives.size()); posted > 0) {
+    if (const auto posted = static_cast<DAT_COUNT>(queues_.receives_.size()); posted > 0) {
         require(wanted.ep_attr.recv_completion_flags == attributes_.recv_completion_flags &&
                     wanted.ep_attr.max_recv_dtos >= posted,
                 DAT_INVALID_STATE);
     }
+    gather_on_one_worker(configuration);
     configure(configuration);
 }
 
 void Ep::get_status(DAT_EP_STATE* state, DAT_BOOLEAN* receives_idle, DAT_BOOLEAN* requests_idle) {
     store_if_wanted(state, state_);
-    store_if_wanted(receives_idle, queues_.receives.empty() ? DAT_TRUE : DAT_FALSE);
-    store_if_wanted(requests_idle, queues_.requests.empty() ? DAT_TRUE : DAT_FALSE);
+    store_if_wanted(receives_idle, queues_.receives_.empty() ? DAT_TRUE : DAT_FALSE);
+    store_if_wanted(requests_idle, queues_.requests_.empty() ? DAT_TRUE : DAT_FALSE);
 }
 
 void Ep::free() {

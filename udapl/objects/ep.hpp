@@ -11,9 +11,11 @@ constexpr std::uint16_t port_for(DAT_CONN_QUAL qualifier) {
     return static_cast<std::uint16_t>(is_port ? qualifier : 33534 + qualifier % 32001);
 }
 
+constexpr DAT_RETURN queue_full = error_code(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+
 /// Endpoint. Its four jobs have a file each: ep.cpp (attributes), ep_connection.cpp (states),
 /// ep_post.cpp (work going in) and ep_queues.cpp (work coming out).
-class Ep final : public Object, public ChannelUser {
+class Ep final : public WorkerObject, public ChannelUser {
 public:
     static constexpr auto type = DAT_HANDLE_TYPE_EP;
     static constexpr auto invalid_handle = DAT_INVALID_HANDLE_EP;
@@ -46,8 +48,8 @@ public:
     void disconnect(DAT_CLOSE_FLAGS flags);
     void reset();
 
-    /// Throws unless the endpoint is UNCONNECTED and can have a connection through `transport`.
-    void require_available(const Transport& transport) const;
+    /// Throws unless the endpoint is UNCONNECTED and has a PZ.
+    void require_available() const;
     /// The steps of the passive side: a service point holds it, a request names it, and it is
     /// accepted or let go.
     void reserve();
@@ -66,30 +68,31 @@ public:
 
     // ep_post.cpp
 
-    void post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
-                      DAT_COMPLETION_FLAGS flags);
-    void post_send(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
-                   DAT_COMPLETION_FLAGS flags);
-    void post_send_with_invalidate(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                   DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
-                                   DAT_BOOLEAN invalidate, DAT_RMR_CONTEXT context);
-    void post_write(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
-                    const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags);
-    void post_write_with_immediate(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                   DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
-                                   std::uint32_t immediate, DAT_COMPLETION_FLAGS flags);
-    void post_read(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
-                   const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags);
-    void post_read_to_rmr(const DAT_RMR_TRIPLET* sink, DAT_DTO_COOKIE cookie,
+    DAT_RETURN post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                            DAT_COMPLETION_FLAGS flags);
+    DAT_RETURN post_send(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                         DAT_COMPLETION_FLAGS flags);
+    DAT_RETURN post_send_with_invalidate(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                         DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
+                                         DAT_BOOLEAN invalidate, DAT_RMR_CONTEXT context);
+    DAT_RETURN post_write(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
                           const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags);
-    void post_atomic(Operation operation, std::uint64_t operand, std::uint64_t comparand,
-                     const DAT_LMR_TRIPLET* result, DAT_DTO_COOKIE cookie,
-                     const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags);
+    DAT_RETURN post_write_with_immediate(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                         DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
+                                         std::uint32_t immediate, DAT_COMPLETION_FLAGS flags);
+    DAT_RETURN post_read(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                         const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags);
+    DAT_RETURN post_read_to_rmr(const DAT_RMR_TRIPLET* sink, DAT_DTO_COOKIE cookie,
+                                const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags);
+    DAT_RETURN post_atomic(Operation operation, std::uint64_t operand, std::uint64_t comparand,
+                           const DAT_LMR_TRIPLET* result, DAT_DTO_COOKIE cookie,
+                           const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags);
 
     /// Checks that a request may be posted now. `flags` is the argument at `flags_position`.
+    /// Null if the queue is full.
     WorkPool::Pointer make_request(Operation operation, DAT_CONTEXT cookie,
                                    DAT_COMPLETION_FLAGS flags, int flags_position);
-    void submit(WorkPool::Pointer request) noexcept;
+    DAT_RETURN submit(WorkPool::Pointer request) noexcept;
 
     // ep_queues.cpp
 
@@ -127,6 +130,8 @@ private:
 
     static Configuration resolve(const Object& user, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE receive_evd,
                                  DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd);
+    void gather_on_one_worker(const Configuration& configuration);
+    Ties ties() const override { return {receive_evd_.get(), request_evd_.get(), srq_.get()}; }
     void configure(const Configuration& configuration) noexcept;
     void count_quiet_streams(int change) noexcept;
     [[noreturn, gnu::cold, gnu::noinline]] void fail_for_state() const;
@@ -146,6 +151,7 @@ private:
 
     ChannelShape shape() const override;
     WorkQueues& queues() override { return queues_; }
+    Strand& strand() override { return WorkerObject::strand(); }
     void moved(Held<Channel> channel) noexcept override;
     void established(Bytes private_data) noexcept override;
     void ended(Ending ending, Bytes private_data) noexcept override;
@@ -157,7 +163,7 @@ private:
     WorkPool::Pointer make_write(Operation operation, DAT_COUNT count,
                                  const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
                                  const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags);
-    void submit_read(WorkPool::Pointer read, const DAT_RMR_TRIPLET& remote);
+    DAT_RETURN submit_read(WorkPool::Pointer read, const DAT_RMR_TRIPLET& remote);
     void tally(DAT_EP_COUNTERS operations, std::uint32_t bytes) noexcept {
         ++counters[operations];
         counters[operations + 1] += bytes; // each has its _DATA twin behind it
@@ -167,6 +173,7 @@ private:
     [[gnu::noinline]] void flush() noexcept;
     [[gnu::cold, gnu::noinline]] void flush_late_post(const Use<Evd>& evd) noexcept;
     bool check_watermarks() noexcept;
+    void close_if_due() noexcept;
 
     DAT_EP_STATE state_ = DAT_EP_STATE_UNCONNECTED;
     WorkQueues queues_;
@@ -179,6 +186,10 @@ private:
     DAT_EP_ATTR attributes_{};
     DAT_COUNT soft_watermark_ = DAT_WATERMARK_INFINITE; // until it has fired
     DAT_COUNT hard_watermark_ = DAT_WATERMARK_INFINITE;
+
+    // The data path cannot release a channel that has not asked for it.
+    Task closing_{[this] { close_if_due(); }};
+    bool passed_hard_watermark_ = false;
 
     std::unique_ptr<Attempt> attempt_;
     // A connection's events must not depend on memory that may be lacking by then.

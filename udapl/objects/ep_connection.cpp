@@ -32,8 +32,8 @@ os::Address peer_address(const DAT_SOCK_ADDR* address) {
 } // namespace
 
 Ep::Attempt::Attempt(Ep& ep)
-    : time_limit(ep.adapter().engine, [&ep] { ep.time_out(); }),
-      retry(ep.adapter().engine, [&ep] { ep.retry(); }) {}
+    : time_limit(ep.adapter().strand, [&ep] { ep.time_out(); }),
+      retry(ep.adapter().strand, [&ep] { ep.retry(); }) {}
 
 void Ep::connect(const DAT_SOCK_ADDR* address, DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
                  DAT_COUNT size, const void* data, DAT_QOS qos, DAT_CONNECT_FLAGS flags) {
@@ -65,39 +65,41 @@ void Ep::common_connect(const DAT_SOCK_ADDR* address, DAT_TIMEOUT timeout, DAT_C
 }
 
 void Ep::connect_to(const os::Address& address, DAT_TIMEOUT timeout, Bytes private_data) {
-    require_available(adapter().transport());
+    require_available();
     prepare_connection();
     auto attempt = std::make_unique<Attempt>(*this);
     attempt->address = address;
     attempt->private_data.assign(private_data.begin(), private_data.end());
     attempt->last_retry = Clock::now() + patience_with_refusals;
     attempt->back_off = first_back_off;
-    Held<Channel> channel = adapter().transport().connect(address, *this, private_data);
+    Held<Channel> channel =
+        adapter().transport_for(Origin::address).connect(address, *this, private_data);
     begin_attempt(std::move(attempt), std::move(channel), timeout);
 }
 
 void Ep::connect_on_socket(int socket, DAT_TIMEOUT timeout, DAT_COUNT size, const void* data) {
     require_argument(timeout > 0, 3);
     const Bytes private_data = adapter().private_data(size, data, 4);
-    SocketTransport& transport = adapter().socket_transport();
-    require_available(transport);
+    Transport& transport = adapter().transport_for(Origin::socket);
+    require_available();
     prepare_connection();
     auto attempt = std::make_unique<Attempt>(*this);
     Held<Channel> channel = transport.connect_on_socket(socket, *this, private_data);
     begin_attempt(std::move(attempt), std::move(channel), timeout);
 }
 
-void Ep::require_available(const Transport& transport) const {
+void Ep::require_available() const {
     if (state_ != DAT_EP_STATE_UNCONNECTED) fail_for_state();
     require(pz_.get() != nullptr, DAT_INVALID_STATE, DAT_INVALID_STATE_EP_PZ);
-    require(!srq_ || &transport == &adapter().transport(), DAT_MODEL_NOT_SUPPORTED);
 }
 
 void Ep::prepare_connection() {
     while (spare_notices_.size() < 2) {
-        spare_notices_.push_back(*adapter().works.take(Operation::notice).release());
+        spare_notices_.push_back(*adapter().works->take(Operation::notice).release());
     }
     peer_private_data_.reserve(private_data_room);
+    strand().set(Strand::Holds::all_locks);
+    passed_hard_watermark_ = false;
     queues_.connection_ = adapter().next_connection_number();
 }
 
@@ -114,7 +116,9 @@ void Ep::begin_attempt(std::unique_ptr<Attempt> attempt, Held<Channel> channel,
 void Ep::retry() noexcept {
     ++ia().counters[DCNT_IA_CM_ERR_REQ_RETRY];
     try {
-        moved(adapter().transport().connect(attempt_->address, *this, attempt_->private_data));
+        moved(adapter()
+                  .transport_for(Origin::address)
+                  .connect(attempt_->address, *this, attempt_->private_data));
     } catch (const std::exception& error) {
         give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, error.what());
     }
@@ -162,7 +166,7 @@ void Ep::accept(Request& request, Bytes private_data) {
 void Ep::let_go() noexcept {
     if (is_tentative()) return delete this;
     state_ = DAT_EP_STATE_UNCONNECTED;
-    route_ = {.local = adapter().transport().home().address};
+    route_ = {.local = adapter().home().address};
 }
 
 void Ep::disconnect(DAT_CLOSE_FLAGS flags) {
@@ -170,7 +174,7 @@ void Ep::disconnect(DAT_CLOSE_FLAGS flags) {
     switch (state_) {
     case DAT_EP_STATE_CONNECTED: ++counters[DCNT_EP_DISCONNECT]; [[fallthrough]];
     case DAT_EP_STATE_DISCONNECT_PENDING:
-        if (flags == DAT_CLOSE_GRACEFUL_FLAG && !queues_.requests.empty()) {
+        if (flags == DAT_CLOSE_GRACEFUL_FLAG && !queues_.requests_.empty()) {
             state_ = DAT_EP_STATE_DISCONNECT_PENDING; // the last completion finishes it
             return;
         }
@@ -194,8 +198,17 @@ void Ep::reset() {
 
 void Ep::conclude() noexcept {
     if (state_ != DAT_EP_STATE_CONNECTED && state_ != DAT_EP_STATE_DISCONNECT_PENDING) return;
-    state_ = DAT_EP_STATE_DISCONNECTED; // so that no completion finishes the connection under us
     channel_->conclude();
+}
+
+void Ep::close_if_due() noexcept {
+    if (passed_hard_watermark_ && channel_) {
+        log::warn("breaking the connection to {}: the hard watermark was passed", route_.remote);
+        channel_->abort();
+        finish(DAT_CONNECTION_EVENT_BROKEN);
+    } else if (state_ == DAT_EP_STATE_DISCONNECT_PENDING && queues_.requests_.empty()) {
+        finish(DAT_CONNECTION_EVENT_DISCONNECTED);
+    }
 }
 
 void Ep::hang_up() noexcept {
@@ -206,7 +219,8 @@ void Ep::hang_up() noexcept {
 }
 
 ChannelShape Ep::shape() const {
-    return {pz_->zone(), srq_ ? &srq_->shared_queue() : nullptr, attributes_};
+    const auto sink = [](const Use<Evd>& evd) { return evd ? &evd->sink() : nullptr; };
+    return {pz_->zone(), attributes_, srq_.get(), sink(request_evd_), sink(receive_evd_)};
 }
 
 void Ep::moved(Held<Channel> channel) noexcept {
@@ -219,6 +233,7 @@ void Ep::established(Bytes private_data) noexcept {
     ++ia().counters[active ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST];
     attempt_.reset();
     state_ = DAT_EP_STATE_CONNECTED;
+    strand().set(Strand::Holds::own_lock);
     route_ = channel_->route();
     path_attribute_.value = name_of(route_.path);
     log::info("connected to {} over {}", route_.remote, path_attribute_.value);
@@ -271,7 +286,7 @@ void Ep::announce(DAT_EVENT_NUMBER event, Bytes private_data) noexcept {
         data.private_data_size = static_cast<DAT_COUNT>(private_data.size());
         data.private_data = peer_private_data_.data();
     }
-    connect_evd_->announce({&pop_front(spare_notices_), {&adapter().works}}, event,
+    connect_evd_->announce({&pop_front(spare_notices_), {&*adapter().works}}, event,
                            {.connect_event_data = data});
 }
 

@@ -54,30 +54,33 @@ void settle_length(Work& work, std::uint32_t remote_length, const Adapter& adapt
 }
 
 /// A full queue, or an EVD that the consumer has stopped emptying.
-void require_room(const WorkList& queue, DAT_COUNT depth, const Use<Evd>& evd) {
-    require(static_cast<DAT_COUNT>(queue.size()) < depth && !(evd && evd->is_swamped()),
-            DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+bool is_full(const WorkList& queue, DAT_COUNT depth, const Use<Evd>& evd) {
+    return static_cast<DAT_COUNT>(queue.size()) >= depth || (evd && evd->is_swamped());
 }
 
 } // namespace
 
-DAPPLE_FLATTEN void Ep::post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+DAPPLE_FLATTEN DAT_RETURN Ep::post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                           DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
     require(!srq_, DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE);
     // Programs repeat here what they gave as the attribute.
     require_argument((flags & ~attributes_.recv_completion_flags) == 0, 5);
-    WorkPool::Pointer work = adapter().works.take(Operation::receive);
+    WorkPool::Pointer work = adapter().works->take(Operation::receive);
     adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
-    require_room(queues_.receives, attributes_.max_recv_dtos, receive_evd_);
+    if (is_full(queues_.receives_, attributes_.max_recv_dtos, receive_evd_)) return queue_full;
     work->flags = flags;
     work->cookie = cookie;
     work->subject = handle();
     tally(DCNT_EP_POST_RECV, work->size);
 
     Work& receive = *work.release();
-    queues_.receives.push_back(receive);
-    if (state_ == DAT_EP_STATE_DISCONNECTED) return flush_late_post(receive_evd_);
-    if (check_watermarks() && channel_) channel_->receive_posted(receive);
+    queues_.receives_.push_back(receive);
+    if (state_ == DAT_EP_STATE_DISCONNECTED) {
+        flush_late_post(receive_evd_);
+    } else if (check_watermarks() && channel_) {
+        channel_->receive_posted(receive);
+    }
+    return DAT_SUCCESS;
 }
 
 WorkPool::Pointer Ep::make_request(Operation operation, DAT_CONTEXT cookie,
@@ -93,9 +96,9 @@ WorkPool::Pointer Ep::make_request(Operation operation, DAT_CONTEXT cookie,
         require_argument((flags & ~allowed) == 0, flags_position);
     }
     if (state_ != DAT_EP_STATE_CONNECTED && state_ != DAT_EP_STATE_DISCONNECTED) fail_for_state();
-    require_room(queues_.requests, attributes_.max_request_dtos, request_evd_);
+    if (is_full(queues_.requests_, attributes_.max_request_dtos, request_evd_)) return nullptr;
 
-    WorkPool::Pointer work = adapter().works.take(operation);
+    WorkPool::Pointer work = adapter().works->take(operation);
     work->flags = flags;
     work->size = 0;
     work->cookie = cookie;
@@ -103,44 +106,48 @@ WorkPool::Pointer Ep::make_request(Operation operation, DAT_CONTEXT cookie,
     return work;
 }
 
-void Ep::submit(WorkPool::Pointer request) noexcept {
+DAT_RETURN Ep::submit(WorkPool::Pointer request) noexcept {
     Work& work = *request.release();
-    queues_.requests.push_back(work);
+    queues_.requests_.push_back(work);
     if (channel_) {
         channel_->request_posted(work);
     } else {
         flush_late_post(request_evd_);
     }
+    return DAT_SUCCESS;
 }
 
 /// A connection that stays in software can do what the adapter's device cannot.
 const Capabilities& Ep::channel_capabilities() const {
-    return channel_ ? channel_->transport().capabilities() : adapter().capabilities();
+    return channel_ ? channel_->capabilities() : adapter().capabilities();
 }
 
 WorkPool::Pointer Ep::make_send(Operation operation, DAT_COUNT count,
                                 const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
                                 DAT_COMPLETION_FLAGS flags) {
     WorkPool::Pointer work = make_request(operation, cookie, flags, 5);
+    if (!work) return work;
     adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_READ_FLAG);
     require_argument(work->size <= adapter().capabilities().max_message_size, 3);
     tally(DCNT_EP_POST_SEND, work->size);
     return work;
 }
 
-DAPPLE_FLATTEN void Ep::post_send(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                  DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
-    submit(make_send(Operation::send, count, triplets, cookie, flags));
+DAPPLE_FLATTEN DAT_RETURN Ep::post_send(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                        DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+    auto work = make_send(Operation::send, count, triplets, cookie, flags);
+    return work ? submit(std::move(work)) : queue_full;
 }
 
-void Ep::post_send_with_invalidate(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                   DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
-                                   DAT_BOOLEAN invalidate, DAT_RMR_CONTEXT context) {
+DAT_RETURN Ep::post_send_with_invalidate(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                         DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
+                                         DAT_BOOLEAN invalidate, DAT_RMR_CONTEXT context) {
     if (!invalidate) return post_send(count, triplets, cookie, flags);
     require(channel_capabilities().send_with_invalidate, DAT_MODEL_NOT_SUPPORTED);
     auto work = make_send(Operation::send_with_invalidate, count, triplets, cookie, flags);
+    if (!work) return queue_full;
     work->remote_key = context;
-    submit(std::move(work));
+    return submit(std::move(work));
 }
 
 WorkPool::Pointer Ep::make_write(Operation operation, DAT_COUNT count,
@@ -148,44 +155,49 @@ WorkPool::Pointer Ep::make_write(Operation operation, DAT_COUNT count,
                                  const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
     require_argument(remote != nullptr, 5);
     WorkPool::Pointer work = make_request(operation, cookie, flags, 6);
+    if (!work) return work;
     adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_READ_FLAG);
     settle_length(*work, remote->segment_length, adapter());
     aim(*work, *remote);
     return work;
 }
 
-DAPPLE_FLATTEN void Ep::post_write(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                   DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
-                                   DAT_COMPLETION_FLAGS flags) {
+DAPPLE_FLATTEN DAT_RETURN Ep::post_write(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                         DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
+                                         DAT_COMPLETION_FLAGS flags) {
     auto work = make_write(Operation::write, count, triplets, cookie, remote, flags);
+    if (!work) return queue_full;
     tally(DCNT_EP_POST_WRITE, work->size);
-    submit(std::move(work));
+    return submit(std::move(work));
 }
 
-void Ep::post_write_with_immediate(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                   DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
-                                   std::uint32_t immediate, DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN Ep::post_write_with_immediate(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                         DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
+                                         std::uint32_t immediate, DAT_COMPLETION_FLAGS flags) {
     require(channel_capabilities().immediate_data, DAT_MODEL_NOT_SUPPORTED);
     auto work = make_write(Operation::write_with_immediate, count, triplets, cookie, remote, flags);
+    if (!work) return queue_full;
     work->operand = immediate;
     tally(DCNT_EP_POST_WRITE_IMM, work->size);
-    submit(std::move(work));
+    return submit(std::move(work));
 }
 
-DAPPLE_FLATTEN void Ep::post_read(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                  DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
-                                  DAT_COMPLETION_FLAGS flags) {
+DAPPLE_FLATTEN DAT_RETURN Ep::post_read(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                                        DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
+                                        DAT_COMPLETION_FLAGS flags) {
     require_argument(remote != nullptr, 5);
     WorkPool::Pointer work = make_request(Operation::read, cookie, flags, 6);
+    if (!work) return queue_full;
     adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
-    submit_read(std::move(work), *remote);
+    return submit_read(std::move(work), *remote);
 }
 
-void Ep::post_read_to_rmr(const DAT_RMR_TRIPLET* sink, DAT_DTO_COOKIE cookie,
-                          const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN Ep::post_read_to_rmr(const DAT_RMR_TRIPLET* sink, DAT_DTO_COOKIE cookie,
+                                const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
     require_argument(sink != nullptr, 2);
     require_argument(remote != nullptr, 4);
     WorkPool::Pointer work = make_request(Operation::read, cookie, flags, 5);
+    if (!work) return queue_full;
     work->checked_at = adapter().regions.revocations();
     work->sink_context = 0;
     if (sink->segment_length > 0) {
@@ -202,22 +214,23 @@ void Ep::post_read_to_rmr(const DAT_RMR_TRIPLET* sink, DAT_DTO_COOKIE cookie,
         work->size = sink->segment_length;
         work->sink_context = sink->rmr_context;
     }
-    submit_read(std::move(work), *remote);
+    return submit_read(std::move(work), *remote);
 }
 
-void Ep::submit_read(WorkPool::Pointer read, const DAT_RMR_TRIPLET& remote) {
+DAT_RETURN Ep::submit_read(WorkPool::Pointer read, const DAT_RMR_TRIPLET& remote) {
     settle_length(*read, remote.segment_length, adapter());
     aim(*read, remote);
     tally(DCNT_EP_POST_READ, read->size);
-    submit(std::move(read));
+    return submit(std::move(read));
 }
 
-void Ep::post_atomic(Operation operation, std::uint64_t operand, std::uint64_t comparand,
-                     const DAT_LMR_TRIPLET* result, DAT_DTO_COOKIE cookie,
-                     const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN Ep::post_atomic(Operation operation, std::uint64_t operand, std::uint64_t comparand,
+                           const DAT_LMR_TRIPLET* result, DAT_DTO_COOKIE cookie,
+                           const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
     require(channel_capabilities().atomics, DAT_MODEL_NOT_SUPPORTED);
     require(remote && remote->virtual_address % atomic_size == 0, DAT_INVALID_PARAMETER);
     WorkPool::Pointer work = make_request(operation, cookie, flags, 6);
+    if (!work) return queue_full;
     adapter().gather(*work, 1, result, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
     trim(*work, atomic_size);
     aim(*work, *remote);
@@ -225,7 +238,7 @@ void Ep::post_atomic(Operation operation, std::uint64_t operand, std::uint64_t c
     work->comparand = comparand;
     ++counters[operation == Operation::fetch_and_add ? DCNT_EP_POST_FETCH_ADD
                                                      : DCNT_EP_POST_CMP_SWAP];
-    submit(std::move(work));
+    return submit(std::move(work));
 }
 
 } // namespace dapple

@@ -6,23 +6,20 @@
 namespace dapple {
 
 DAPPLE_FLATTEN void WorkQueues::complete_request(DAT_DTO_COMPLETION_STATUS status) noexcept {
-    Work& work = pop_front(requests);
+    Work& work = pop_front(requests_);
     work.status = status;
     if (status != DAT_DTO_SUCCESS) {
         ep_.deliver(work, ep_.request_evd_, true);
-        if (status != DAT_DTO_ERR_FLUSHED) return; // the channel ends the connection
     } else if (work.has(DAT_COMPLETION_SUPPRESS_FLAG)) {
-        ep_.adapter().works.give_back(work);
+        ep_.adapter().works->give_back(work);
     } else {
         ep_.deliver(work, ep_.request_evd_, !work.has(DAT_COMPLETION_UNSIGNALLED_FLAG));
     }
-    if (ep_.state_ == DAT_EP_STATE_DISCONNECT_PENDING && requests.empty()) {
-        ep_.finish(DAT_CONNECTION_EVENT_DISCONNECTED);
-    }
+    if (ep_.state_ == DAT_EP_STATE_DISCONNECT_PENDING && requests_.empty()) ep_.closing_.defer();
 }
 
 DAPPLE_FLATTEN void WorkQueues::complete_receive(const Arrival& arrival) noexcept {
-    Work& work = pop_front(receives);
+    Work& work = pop_front(receives_);
     work.status = DAT_DTO_SUCCESS;
     work.size = arrival.size;
     work.operation = arrival.operation;
@@ -40,7 +37,7 @@ DAPPLE_FLATTEN void WorkQueues::complete_receive(const Arrival& arrival) noexcep
 }
 
 void WorkQueues::fail_receive(DAT_DTO_COMPLETION_STATUS status) noexcept {
-    Work& work = pop_front(receives);
+    Work& work = pop_front(receives_);
     work.status = status;
     work.size = 0;
     ep_.deliver(work, ep_.receive_evd_, true);
@@ -62,27 +59,27 @@ Work* WorkQueues::claim_shared() noexcept {
 bool WorkQueues::adopt_shared(Work& buffer) noexcept {
     ep_.srq_->remove(buffer);
     buffer.subject = ep_.handle();
-    receives.push_back(buffer);
+    receives_.push_back(buffer);
     return ep_.check_watermarks();
 }
 
 bool WorkQueues::invalidate(DAT_RMR_CONTEXT key) noexcept {
     // RFC 5042: a peer must not be able to invalidate what other streams share.
     const Region* region = regions_.remote.find(key);
-    if (!region || region->connection != connection_) return false;
-    region->rmr->unbind();
+    if (!region || region->connection != connection_ || region->invalidated) return false;
+    region->rmr->invalidate();
     return true;
 }
 
 void Ep::deliver(Work& work, const Use<Evd>& evd, bool notify) noexcept {
     if (evd) return evd->push(work, notify);
     if (work.srq) work.srq->buffer_returned();
-    adapter().works.give_back(work);
+    adapter().works->give_back(work);
 }
 
 void Ep::flush() noexcept {
-    while (!queues_.requests.empty()) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
-    while (!queues_.receives.empty()) queues_.fail_receive(DAT_DTO_ERR_FLUSHED);
+    while (!queues_.requests_.empty()) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
+    while (!queues_.receives_.empty()) queues_.fail_receive(DAT_DTO_ERR_FLUSHED);
 }
 
 /// Until it dequeues the connection's end, the consumer cannot know that a post is late. It may
@@ -96,8 +93,8 @@ void Ep::flush_late_post(const Use<Evd>& evd) noexcept {
 
 void Ep::query_receives(DAT_COUNT* held, DAT_COUNT* span) const {
     // Messages arrive in order, so the two are equal.
-    store_if_wanted(held, static_cast<DAT_COUNT>(queues_.receives.size()));
-    store_if_wanted(span, static_cast<DAT_COUNT>(queues_.receives.size()));
+    store_if_wanted(held, static_cast<DAT_COUNT>(queues_.receives_.size()));
+    store_if_wanted(span, static_cast<DAT_COUNT>(queues_.receives_.size()));
 }
 
 void Ep::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
@@ -108,11 +105,11 @@ void Ep::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
     check_watermarks();
 }
 
-/// False if it broke the connection.
+/// False if the connection is about to be broken.
 bool Ep::check_watermarks() noexcept {
     // DAT_WATERMARK_INFINITE is all ones.
     const auto above = [this](DAT_COUNT mark) {
-        return queues_.receives.size() > static_cast<std::uint32_t>(mark);
+        return queues_.receives_.size() > static_cast<std::uint32_t>(mark);
     };
     if (above(soft_watermark_)) [[unlikely]] {
         soft_watermark_ = DAT_WATERMARK_INFINITE;
@@ -121,9 +118,8 @@ bool Ep::check_watermarks() noexcept {
     if (!above(hard_watermark_)) [[likely]]
         return true;
     if (state_ != DAT_EP_STATE_CONNECTED && state_ != DAT_EP_STATE_DISCONNECT_PENDING) return true;
-    log::warn("breaking the connection to {}: the hard watermark was passed", route_.remote);
-    channel_->abort();
-    finish(DAT_CONNECTION_EVENT_BROKEN);
+    passed_hard_watermark_ = true;
+    closing_.defer();
     return false;
 }
 

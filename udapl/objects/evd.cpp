@@ -6,6 +6,7 @@
 #include "udapl/objects/event.hpp"
 #include "udapl/objects/ia.hpp"
 #include "udapl/objects/srq.hpp"
+#include "udapl/progress/waiter.hpp"
 
 namespace dapple {
 namespace {
@@ -28,8 +29,9 @@ bool ends_connection(const Work& work, DAT_EP_HANDLE ep) {
 } // namespace
 
 /// The thread in `wait`. It owns the EVD until it leaves, however it leaves.
-struct Evd::Sleeper : Waiter {
-    Sleeper(Evd& its_evd, DAT_COUNT its_threshold) : evd(&its_evd), threshold(its_threshold) {
+struct Evd::Sleeper final : Waiter {
+    Sleeper(Evd& its_evd, DAT_COUNT its_threshold)
+        : Waiter(its_evd.strand()), evd(&its_evd), threshold(its_threshold) {
         evd->sleeper_ = this;
     }
     ~Sleeper() {
@@ -42,7 +44,7 @@ struct Evd::Sleeper : Waiter {
 };
 
 Evd::Evd(Ia& ia, DAT_COUNT length, DAT_EVD_FLAGS flags, Cno* cno)
-    : Object(ia, type), length_(length), flags_(flags) {
+    : EventObject(ia, type), length_(length), flags_(flags) {
     attach(cno);
 }
 
@@ -111,7 +113,7 @@ void Evd::post_software_event(const DAT_EVENT* event) {
     require(flags_ & DAT_EVD_SOFTWARE_FLAG, DAT_INVALID_HANDLE, invalid_handle);
     require_argument(event && event->event_number == DAT_SOFTWARE_EVENT, 2);
     require(!is_full(), DAT_QUEUE_FULL);
-    announce(adapter().works.take(Operation::notice), DAT_SOFTWARE_EVENT,
+    announce(adapter().works->take(Operation::notice), DAT_SOFTWARE_EVENT,
              {.software_event_data = event->event_data.software_event_data});
 }
 
@@ -119,10 +121,10 @@ DAPPLE_FLATTEN DAT_RETURN Evd::dequeue(DAT_EVENT* event) {
     require_argument(event != nullptr, 2);
     require(!sleeper_, DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_WAITER);
     ++counters[DCNT_EVD_DEQUEUE];
-    if (events_.empty()) adapter().transport().collect();
+    if (events_.empty()) collect();
     if (events_.empty()) {
         ++counters[DCNT_EVD_DEQUEUE_POLL];
-        adapter().engine.poll();
+        worker().poll();
         if (events_.empty()) {
             ++counters[DCNT_EVD_DEQUEUE_NOT_FOUND];
             return nothing_yet(DAT_QUEUE_EMPTY);
@@ -130,7 +132,7 @@ DAPPLE_FLATTEN DAT_RETURN Evd::dequeue(DAT_EVENT* event) {
         ++counters[DCNT_EVD_DEQUEUE_POLL_FOUND];
     }
     ++counters[DCNT_EVD_DEQUEUE_FOUND];
-    adapter().engine.found_event();
+    worker().found_event();
     pop(*event);
     return DAT_SUCCESS;
 }
@@ -145,16 +147,16 @@ DAT_RETURN Evd::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT* event,
             DAT_INVALID_STATE_EVD_CONFIG_NOTIFY);
     ++counters[DCNT_EVD_WAIT];
 
-    if (count() < threshold) adapter().transport().collect();
+    if (count() < threshold) collect();
     WaitResult outcome = WaitResult::finished;
     if (count() < threshold) {
         Sleeper sleeper(*this, threshold);
         if (timeout == 0) {
-            adapter().engine.poll();
+            worker().poll();
             if (count() < threshold) outcome = WaitResult::timed_out;
         } else {
             ++counters[DCNT_EVD_WAIT_BLOCKED];
-            outcome = adapter().engine.wait(sleeper, deadline_after(timeout));
+            outcome = sleeper.wait(deadline_after(timeout));
             if (!sleeper.evd) return sleeper.dismissal;
         }
     }
@@ -175,14 +177,30 @@ void Evd::pop(DAT_EVENT& event) noexcept {
     describe(work, event);
     event.evd_handle = handle();
     if (work.srq) work.srq->buffer_returned();
-    adapter().works.give_back(work);
+    adapter().works->give_back(work);
     if (overflowed_ && !is_full()) overflowed_ = false;
 }
 
 void Evd::announce(WorkPool::Pointer notice, DAT_EVENT_NUMBER number,
                    const DAT_EVENT_DATA& data) noexcept {
     notice->notice = {number, data};
-    push(*notice.release(), true);
+    notice->subject = handle();
+    is_locked() ? take_notice(*notice.release()) : adapter().outbox->send(*notice.release());
+}
+
+void Outbox::run_deferred() noexcept {
+    while (!notices_.empty()) {
+        Work& notice = pop_front(notices_);
+        static_cast<Evd*>(cell_of(notice.subject)->object)->take_notice(notice);
+    }
+}
+
+/// Nothing else limits the asynchronous events.
+void Evd::take_notice(Work& notice) noexcept {
+    const DAT_EVENT_NUMBER number = notice.notice.number;
+    const bool asynchronous =
+        number >= DAT_ASYNC_ERROR_EVD_OVERFLOW && number <= DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR;
+    asynchronous&& is_swamped() ? adapter().works->give_back(notice) : push(notice, true);
 }
 
 bool Evd::put_newest_before_end_of(DAT_EP_HANDLE ep) noexcept {
@@ -195,18 +213,24 @@ bool Evd::put_newest_before_end_of(DAT_EP_HANDLE ep) noexcept {
 
 void Evd::notify_consumer() noexcept {
     if (!sleeper_) {
-        if (enabled_) cno_->trigger(*this);
+        trigger_cno();
     } else if (count() >= sleeper_->threshold) {
         ++counters[DCNT_EVD_WAIT_NOTIFY];
-        adapter().engine.finish(*sleeper_);
+        sleeper_->finish();
     }
+}
+
+void Evd::trigger_cno() noexcept {
+    if (!cno_ || !enabled_) return;
+    if (cno_->is_locked()) return cno_->trigger(*this);
+    if (!trigger_is_known.load(std::memory_order_relaxed)) distant_trigger_.defer();
 }
 
 void Evd::dismiss_sleeper(DAT_RETURN result) noexcept {
     if (!sleeper_) return;
     sleeper_->evd = nullptr;
     sleeper_->dismissal = result;
-    adapter().engine.finish(*std::exchange(sleeper_, nullptr));
+    std::exchange(sleeper_, nullptr)->finish();
 }
 
 void Evd::overflow() noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "udapl/adapter.hpp"
+#include "udapl/objects/worker_object.hpp"
 
 #include <dat2/dat_ib_extensions.h>
 
@@ -15,7 +16,7 @@ inline Time deadline_after(DAT_TIMEOUT timeout) {
 }
 
 /// Event dispatcher. Passing its length is reported as an overflow, but loses no event.
-class Evd final : public Object, public Listed<Cno> {
+class Evd final : public EventObject, public Listed<Cno> {
 public:
     static constexpr auto type = DAT_HANDLE_TYPE_EVD;
     static constexpr auto invalid_handle = DAT_INVALID_HANDLE1;
@@ -49,6 +50,7 @@ public:
     void notify_if_not_empty() noexcept {
         if (!events_.empty() && (sleeper_ || cno_)) notify_consumer();
     }
+    /// It may be called from any worker.
     void announce(WorkPool::Pointer notice, DAT_EVENT_NUMBER number,
                   const DAT_EVENT_DATA& data) noexcept;
     /// Moves the newest event ahead of the one that ended the connection of `ep`. False if that one
@@ -65,10 +67,14 @@ public:
     /// A stream whose completions may not notify rules out thresholds above 1.
     void count_quiet_streams(int change) noexcept { quiet_streams_ += change; }
     void forget(const Srq& srq) noexcept;
+    CompletionSink& sink() { return sink_; }
 
     std::array<std::uint64_t, DCNT_EVD_ALL_COUNTERS> counters{};
+    /// Its CNO has it as a trigger, and would do nothing about another.
+    std::atomic<bool> trigger_is_known = false;
 
 private:
+    friend Outbox;
     struct Sleeper;
 
     Evd(Ia& ia, DAT_COUNT length, DAT_EVD_FLAGS flags, Cno* cno);
@@ -76,7 +82,12 @@ private:
 
     DAT_COUNT count() const { return static_cast<DAT_COUNT>(events_.size()); }
     void pop(DAT_EVENT& event) noexcept;
+    void collect() const noexcept {
+        if (sink_.device) sink_.device->collect();
+    }
+    void take_notice(Work& notice) noexcept;
     void notify_consumer() noexcept;
+    void trigger_cno() noexcept;
     void dismiss_sleeper(DAT_RETURN result) noexcept;
     DAT_RETURN nothing_yet(DAT_RETURN_TYPE outcome) const;
     void attach(Cno* cno) noexcept;
@@ -86,6 +97,8 @@ private:
     DAT_EVD_FLAGS flags_;
     Sleeper* sleeper_ = nullptr;
     Use<Cno> cno_;
+    Task distant_trigger_{[this] { trigger_cno(); }};
+    CompletionSink sink_{strand()};
     int quiet_streams_ = 0;
     bool enabled_ = true;
     bool waitable_ = true;

@@ -3,26 +3,32 @@
 #include <dat2/udat.h>
 
 #include <dat2/dat_registry.h>
+#include <atomic>
 #include <cstdint>
 #include <deque>
 
 namespace dapple {
 
+class Lock;
 class Object;
 
 /// What a DAT_HANDLE points at. It outlives its object, and indeed the adapter, so that a stale
 /// handle is an error and not a crash.
 struct HandleCell {
-    DAT_PROVIDER* provider; ///< first, for the registry; it never changes
-    Object* object;         ///< null once freed
-    DAT_HANDLE_TYPE type;
-    HandleCell* next_free;
+    explicit HandleCell(DAT_PROVIDER& its_provider) : provider(&its_provider) {}
+
+    DAT_PROVIDER* provider;   ///< first, for the registry; it never changes
+    Object* object = nullptr; ///< null once freed
+    DAT_HANDLE_TYPE type{};
+    /// Its worker's. Read it again once it is held: it changes under all locks.
+    std::atomic<Lock*> lock;
+    HandleCell* next_free = nullptr;
 };
 
 class HandlePool {
 public:
     HandleCell& take(DAT_PROVIDER& provider) {
-        if (free_count_ <= quarantine) return cells_.emplace_back(HandleCell{&provider});
+        if (free_count_ <= quarantine) return cells_.emplace_back(provider);
         --free_count_;
         HandleCell& cell = *oldest_free_;
         oldest_free_ = cell.next_free;

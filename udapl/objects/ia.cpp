@@ -99,9 +99,9 @@ void Ia::close(DAT_CLOSE_FLAGS flags) {
     require_argument(flags == DAT_CLOSE_ABRUPT_FLAG || flags == DAT_CLOSE_GRACEFUL_FLAG, 2);
     require(flags == DAT_CLOSE_ABRUPT_FLAG || !has_consumer_objects(), DAT_INVALID_STATE,
             DAT_INVALID_STATE_IA_IN_USE);
-    // A proxy agent may run inside the engine, which cannot wait for its own end.
+    // The agents' thread cannot wait for its own end.
     const bool last = &adapter().ias.front() == &adapter().ias.back();
-    require(!last || !adapter().engine.runs_on_this_thread(), DAT_INVALID_STATE,
+    require(!last || !adapter().agents.run_on_this_thread(), DAT_INVALID_STATE,
             DAT_INVALID_STATE_IA_IN_USE);
     Entry& entry = adapter().entry;
     delete this;
@@ -122,10 +122,10 @@ bool Ia::has_consumer_objects() {
 }
 
 void Ia::report(DAT_EVENT_NUMBER number, const Object& subject, DAT_COUNT reason) noexcept {
-    ++counters[DCNT_IA_ASYNC_ERROR];
-    if (!async_evd_ || async_evd_->is_swamped()) return;
+    std::atomic_ref(counters[DCNT_IA_ASYNC_ERROR]).fetch_add(1, std::memory_order_relaxed);
+    if (!async_evd_) return;
     try {
-        async_evd_->announce(adapter().works.take(Operation::notice), number,
+        async_evd_->announce(adapter().works->take(Operation::notice), number,
                              {.asynch_error_event_data = {subject.handle(), reason}});
     } catch (const std::bad_alloc&) {
         log::error("no memory for an asynchronous event");

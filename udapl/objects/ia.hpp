@@ -23,7 +23,8 @@ public:
     void related(const char* other_name, DAT_BOOLEAN* answer);
     void close(DAT_CLOSE_FLAGS flags);
 
-    /// Puts an event on the asynchronous EVD, if there is one and memory allows.
+    /// Puts an event on the asynchronous EVD, if there is one and memory allows. It may be called
+    /// from any worker.
     [[gnu::noinline]] void report(DAT_EVENT_NUMBER number, const Object& subject,
                                   DAT_COUNT reason) noexcept;
 

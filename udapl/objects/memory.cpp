@@ -43,7 +43,7 @@ MutableBytes described_memory(const Ia& ia, DAT_MEM_TYPE memory_type,
 
 } // namespace
 
-Pz::Pz(Ia& ia) : Object(ia, type), zone_(adapter().transport().create_zone()) {}
+Pz::Pz(Ia& ia) : Object(ia, type), zone_(adapter().memory().create_zone()) {}
 
 void Pz::create(Ia& ia, DAT_PZ_HANDLE* result) {
     require_argument(result != nullptr, 2);
@@ -69,7 +69,7 @@ void Listing::revoke() noexcept {
 Lmr::Lmr(Pz& pz, MutableBytes memory, DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE addressing)
     : Object(pz.ia(), type),
       pz_(&pz),
-      registration_(adapter().transport().register_memory(pz.zone(), memory, rights, addressing)),
+      registration_(adapter().memory().register_memory(pz.zone(), memory, rights, addressing)),
       region_{memory, start_of(memory, addressing), rights, registration_->local_key, &pz, this},
       local_(adapter().regions, adapter().regions.local),
       remote_(adapter().regions, adapter().regions.remote),
@@ -130,7 +130,7 @@ Rmr::Rmr(Pz& pz, DAT_RMR_SCOPE scope)
     : Object(pz.ia(), type),
       pz_(&pz),
       scope_(scope),
-      window_(adapter().transport().create_window(pz.zone(), scope)),
+      window_(adapter().memory().create_window(pz.zone(), scope)),
       listing_(adapter().regions, adapter().regions.remote) {}
 
 void Rmr::create_for_zone(Pz& pz, DAT_RMR_HANDLE* result) {
@@ -172,9 +172,9 @@ MutableBytes Rmr::check_range(const Lmr& lmr, const DAT_LMR_TRIPLET& triplet,
 
 /// The table changes at once, so the old context is dead when this returns. Only the completion
 /// waits its turn on the endpoint.
-void Rmr::bind(DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* triplet, DAT_MEM_PRIV_FLAGS rights,
-               DAT_VA_TYPE addressing, DAT_EP_HANDLE ep, DAT_RMR_COOKIE cookie,
-               DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT* context) {
+DAT_RETURN Rmr::bind(DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* triplet, DAT_MEM_PRIV_FLAGS rights,
+                     DAT_VA_TYPE addressing, DAT_EP_HANDLE ep, DAT_RMR_COOKIE cookie,
+                     DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT* context) {
     require_argument(triplet != nullptr, 3);
     Lmr* target = triplet->segment_length > 0 ? &lmr_for(lmr, *triplet) : nullptr;
     require_argument((rights & ~every_right) == 0, 4);
@@ -187,10 +187,10 @@ void Rmr::bind(DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* triplet, DAT_MEM_PRIV_
                           addressing};
 
     WorkPool::Pointer request = endpoint.make_request(Operation::bind, cookie, flags, 8);
+    if (!request) return queue_full;
     request->subject = handle();
     Channel* channel = endpoint.channel();
     if (channel) {
-        require(&channel->transport() == &adapter().transport(), DAT_MODEL_NOT_SUPPORTED);
         const DAT_RMR_CONTEXT key = channel->bind(*request, *window_, binding);
         if (target) {
             listing_.publish(key, region_);
@@ -207,7 +207,7 @@ void Rmr::bind(DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* triplet, DAT_MEM_PRIV_
         }
     }
     store_if_wanted(context, channel ? listing_.key() : 0);
-    endpoint.submit(std::move(request));
+    return endpoint.submit(std::move(request));
 }
 
 void Rmr::unbind() noexcept {

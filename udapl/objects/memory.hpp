@@ -81,17 +81,22 @@ public:
     static void create_for_zone(Pz& pz, DAT_RMR_HANDLE* result);
     static void create_for_endpoint(Pz& pz, DAT_RMR_HANDLE* result);
     void query(DAT_RMR_PARAM_MASK mask, DAT_RMR_PARAM* result) const;
-    void bind(DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* triplet, DAT_MEM_PRIV_FLAGS rights,
-              DAT_VA_TYPE addressing, DAT_EP_HANDLE ep, DAT_RMR_COOKIE cookie,
-              DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT* context);
+    DAT_RETURN bind(DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* triplet, DAT_MEM_PRIV_FLAGS rights,
+                    DAT_VA_TYPE addressing, DAT_EP_HANDLE ep, DAT_RMR_COOKIE cookie,
+                    DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT* context);
     void free() { delete this; }
 
-    void unbind() noexcept;
+    /// Data path: ends all access through it, and unbinds it before the call returns.
+    void invalidate() noexcept {
+        region_.invalidated = true;
+        unbinding_.defer();
+    }
 
 private:
     Rmr(Pz& pz, DAT_RMR_SCOPE scope);
 
     static void create(Pz& pz, DAT_RMR_SCOPE scope, bool supported, DAT_RMR_HANDLE* result);
+    void unbind() noexcept;
     Lmr& lmr_for(DAT_LMR_HANDLE handle, const DAT_LMR_TRIPLET& triplet) const;
     MutableBytes check_range(const Lmr& lmr, const DAT_LMR_TRIPLET& triplet,
                              DAT_MEM_PRIV_FLAGS rights) const;
@@ -104,6 +109,7 @@ private:
     Listing listing_;
     DAT_LMR_TRIPLET triplet_{};
     DAT_VA_TYPE addressing_ = DAT_VA_TYPE_VA;
+    Task unbinding_{[this] { unbind(); }};
 };
 
 } // namespace dapple

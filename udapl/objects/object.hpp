@@ -9,6 +9,7 @@ namespace dapple {
 class Adapter;
 class Ia;
 class Object;
+class WorkerObject;
 
 /// DAT's own types, and the socket service point.
 constexpr std::size_t handle_types = DAT_HANDLE_TYPE_EXTENSION_BASE + 1;
@@ -16,6 +17,10 @@ constexpr std::size_t handle_types = DAT_HANDLE_TYPE_EXTENSION_BASE + 1;
 /// One object's reliance on another, which keeps the consumer from freeing that one. If it is
 /// destroyed all the same, by an abrupt close, the reference becomes null.
 class Reliance : public Listed<Reliance>, Pinned {
+public:
+    /// The user, if it must be on the same worker.
+    WorkerObject* tied_user = nullptr;
+
 protected:
     friend Object;
 
@@ -26,6 +31,8 @@ protected:
 /// A derived class has `type`, and `invalid_handle` as the subtype for a handle of another type.
 class Object : public Listed<Object>, Pinned {
 public:
+    static constexpr auto invalid_handle = DAT_INVALID_HANDLE1;
+
     virtual ~Object();
 
     DAT_HANDLE handle() const { return &cell_; }
@@ -36,6 +43,9 @@ public:
     void set_context(DAT_CONTEXT context) { context_ = context; }
     void get_context(DAT_CONTEXT* context) const;
     void get_type(DAT_HANDLE_TYPE* handle_type) const;
+
+    /// Under all locks: see `EventObject`.
+    virtual void follow_thread() noexcept {}
 
     /// The object behind a further argument of a call on this one. It must be of the same IA.
     template <class T>
@@ -64,6 +74,7 @@ protected:
 private:
     template <class T>
     friend class Use;
+    friend WorkerObject;
 
     Adapter& adapter_;
     Ia& ia_;

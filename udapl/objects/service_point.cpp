@@ -19,7 +19,7 @@ ServicePoint::~ServicePoint() {
 
 void ServicePoint::listen(const os::Address& address) {
     const auto on_port = [&](std::uint16_t port) {
-        return adapter().transport().listen(address.with_port(port), *this);
+        return adapter().transport_for(Origin::address).listen(address.with_port(port), *this);
     };
     try {
         listener_ = address.port() != 0 ? on_port(address.port())
@@ -36,7 +36,7 @@ void ServicePoint::listen(const os::Address& address) {
 }
 
 void ServicePoint::listen(DAT_CONN_QUAL qualifier) {
-    listen(adapter().transport().home().bound_address.with_port(port_for(qualifier)));
+    listen(adapter().home().bound_address.with_port(port_for(qualifier)));
     qualifier_ = qualifier;
 }
 
@@ -72,7 +72,7 @@ void ServicePoint::request_arrived(std::unique_ptr<Request> request) noexcept {
 }
 
 void ServicePoint::raise(std::unique_ptr<Request>& request) {
-    WorkPool::Pointer notice = adapter().works.take(Operation::notice);
+    WorkPool::Pointer notice = adapter().works->take(Operation::notice);
     Cr& cr = Cr::create(ia(), request, reserved_, endpoints_ == Endpoints::provider);
     reserved_ = nullptr;
     if (lifetime_ == Lifetime::single_use) {
@@ -100,7 +100,7 @@ Psp::Psp(Ia& ia, std::optional<DAT_CONN_QUAL> qualifier, DAT_EVD_HANDLE evd, DAT
     if (qualifier) {
         listen(*qualifier);
     } else {
-        listen(adapter().transport().home().bound_address.with_port(0));
+        listen(adapter().home().bound_address.with_port(0));
     }
 }
 
@@ -130,7 +130,7 @@ Rsp::Rsp(Ia& ia, DAT_CONN_QUAL qualifier, Ep* ep, DAT_EVD_HANDLE evd)
     : ServicePoint(ia, type, evd, ep ? Endpoints::consumer : Endpoints::provider,
                    Lifetime::single_use) {
     if (ep) {
-        ep->require_available(adapter().transport());
+        ep->require_available();
         reserve(*ep);
     }
     listen(qualifier);
@@ -151,7 +151,7 @@ void Rsp::query(DAT_RSP_PARAM_MASK mask, DAT_RSP_PARAM* result) const {
 Csp::Csp(Ia& ia, const DAT_COMM& comm, const os::Address& address, DAT_EVD_HANDLE evd)
     : ServicePoint(ia, type, evd, Endpoints::consumer, Lifetime::persistent), comm_(comm) {
     // An adapter that is tied to one address listens on no other.
-    const os::Address& bound = adapter().transport().home().bound_address;
+    const os::Address& bound = adapter().home().bound_address;
     require(bound.is_any() || address.is_any() || address.same_host(bound), DAT_INVALID_ADDRESS);
     listen(bound.is_any() ? address : bound.with_port(address.port()));
     address_ = address.with_port(listener_->port());

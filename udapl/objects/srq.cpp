@@ -6,16 +6,15 @@
 namespace dapple {
 
 Srq::Srq(Pz& pz, const DAT_SRQ_ATTR& attributes)
-    : Object(pz.ia(), type),
+    : WorkerObject(pz.ia(), type),
       pz_(&pz),
       attributes_(attributes),
-      shared_queue_(adapter().transport().create_shared_queue(pz.zone(), attributes.max_recv_dtos)),
       watermark_armed_(attributes.low_watermark > 0) {}
 
 Srq::~Srq() {
-    shared_queue_.reset();
+    device_.reset();
     const bool completions_queued = outstanding_ > available();
-    adapter().works.give_back(buffers_);
+    adapter().works->give_back(buffers_);
     if (!completions_queued) return;
     for (Object& ia : adapter().ias) {
         for (Object& evd : static_cast<Ia&>(ia).objects(Evd::type)) {
@@ -51,14 +50,16 @@ void Srq::query(DAT_SRQ_PARAM_MASK mask, DAT_SRQ_PARAM* result) {
     };
 }
 
-void Srq::post(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie) {
-    WorkPool::Pointer work = adapter().works.take(Operation::receive);
+DAT_RETURN Srq::post(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie) {
+    WorkPool::Pointer work = adapter().works->take(Operation::receive);
     adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
-    require(outstanding_ < attributes_.max_recv_dtos, DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_SRQ);
+    if (outstanding_ >= attributes_.max_recv_dtos) {
+        return error_code(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_SRQ);
+    }
     work->flags = DAT_COMPLETION_DEFAULT_FLAG;
     work->cookie = cookie;
     work->srq = this;
-    shared_queue_->post(*work);
+    if (device_) device_->lend(*work);
     buffers_.push_back(*work.release());
     ++outstanding_;
     while (!starved_.empty() && !buffers_.empty()) {
@@ -66,13 +67,22 @@ void Srq::post(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE 
             channel->receive_posted(buffers_.front());
         }
     }
+    return DAT_SUCCESS;
+}
+
+ReceiveSource::Shape Srq::shape() {
+    return {strand(), pz_->zone(), attributes_.max_recv_dtos, device_.get()};
+}
+
+void Srq::attach(std::unique_ptr<DeviceReceives> device) {
+    for (Work& buffer : buffers_) device->lend(buffer);
+    device_ = std::move(device);
 }
 
 void Srq::resize(DAT_COUNT depth) {
     require_argument(within(depth, 1, adapter().capabilities().max_shared_queue_depth), 2);
     require(depth >= outstanding_ && depth >= attributes_.low_watermark, DAT_INVALID_STATE,
             DAT_INVALID_STATE_SRQ_IN_USE);
-    shared_queue_->resize(depth);
     attributes_.max_recv_dtos = depth;
 }
 
@@ -84,7 +94,7 @@ void Srq::set_low_watermark(DAT_COUNT mark) {
 }
 
 Work* Srq::next_buffer(WorkQueues& taker) noexcept {
-    if (!buffers_.empty()) return &buffers_.front();
+    if (!buffers_.empty() && !device_) return &buffers_.front();
     if (!taker.is_linked()) starved_.push_back(taker);
     return nullptr;
 }

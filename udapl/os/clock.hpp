@@ -26,6 +26,7 @@ public:
         turns_left_ = stride_;
         return last_;
     }
+    Time latest() const { return last_; }
     /// The true time, for a loop that is starting or has slept.
     Time read() noexcept { return last_ = Clock::now(); }
 

@@ -10,13 +10,13 @@ namespace dapple::os {
 
 Epoll::Epoll() : set_(epoll_create1(EPOLL_CLOEXEC), "epoll_create1") {}
 
-void Epoll::add(int descriptor, std::uint32_t events, std::uint64_t tag) {
-    epoll_event event{.events = events, .data = {.u64 = tag}};
+void Epoll::add(int descriptor, Readiness wanted, std::uint64_t tag) {
+    epoll_event event{.events = wanted, .data = {.u64 = tag}};
     check(epoll_ctl(set_.get(), EPOLL_CTL_ADD, descriptor, &event), "epoll_ctl");
 }
 
-void Epoll::modify(int descriptor, std::uint32_t events, std::uint64_t tag) noexcept {
-    epoll_event event{.events = events, .data = {.u64 = tag}};
+void Epoll::modify(int descriptor, Readiness wanted, std::uint64_t tag) noexcept {
+    epoll_event event{.events = wanted, .data = {.u64 = tag}};
     epoll_ctl(set_.get(), EPOLL_CTL_MOD, descriptor, &event);
 }
 
@@ -24,20 +24,24 @@ void Epoll::remove(int descriptor) noexcept {
     epoll_ctl(set_.get(), EPOLL_CTL_DEL, descriptor, nullptr);
 }
 
-std::span<epoll_event> Epoll::ready(std::span<epoll_event> space, Time deadline) const noexcept {
-    if (deadline != at_once && deadline != never) { // epoll_wait counts in milliseconds
-        pollfd set{set_.get(), POLLIN};
-        sleep_on(std::span(&set, 1), deadline, Cancellable::no);
-    }
+Epoll::Events Epoll::ready(Space& space, Time deadline) const noexcept {
+    static_assert(sizeof(Event) == sizeof(epoll_event));
+    // epoll_wait counts in milliseconds.
+    if (deadline != at_once && deadline != never) sleep_on({set_.get(), -1}, deadline);
     const int count = epoll_wait(set_.get(), space.data(), static_cast<int>(space.size()),
                                  deadline == never ? -1 : 0);
-    return space.first(std::max(count, 0));
+    return Events(space).first(std::max(count, 0));
 }
 
 Bell::Bell() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd") {}
 
 void Bell::ring() noexcept {
-    if (!std::exchange(ringing_, true)) eventfd_write(event_.get(), 1);
+    if (!ringing_) ring_again();
+}
+
+void Bell::ring_again() noexcept {
+    ringing_ = true;
+    eventfd_write(event_.get(), 1);
 }
 
 void Bell::clear() noexcept {

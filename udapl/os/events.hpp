@@ -5,21 +5,39 @@
 #include "udapl/os/descriptor.hpp"
 
 #include <sys/epoll.h>
+#include <array>
 #include <cstdint>
 #include <span>
 
 namespace dapple::os {
 
+/// What a descriptor is ready for, or is watched for: a sum of the bits below.
+using Readiness = std::uint32_t;
+
+constexpr Readiness readable = EPOLLIN;
+constexpr Readiness writable = EPOLLOUT;
+constexpr Readiness peer_closed = EPOLLRDHUP;
+constexpr Readiness hung_up = EPOLLHUP | EPOLLERR;
+/// Reports each change once, and not the state for as long as it lasts.
+constexpr Readiness on_edge = EPOLLET;
+
 class Epoll {
 public:
+    struct Event : epoll_event {
+        std::uint64_t tag() const { return data.u64; }
+        Readiness readiness() const { return events; }
+    };
+    using Space = std::array<Event, 64>;
+    using Events = std::span<const Event>;
+
     Epoll();
 
-    void add(int descriptor, std::uint32_t events, std::uint64_t tag);
-    void modify(int descriptor, std::uint32_t events, std::uint64_t tag) noexcept;
+    void add(int descriptor, Readiness wanted, std::uint64_t tag);
+    void modify(int descriptor, Readiness wanted, std::uint64_t tag) noexcept;
     void remove(int descriptor) noexcept;
     /// Waits until a descriptor is ready, or `deadline`. Returns the part of `space` that was
     /// filled.
-    std::span<epoll_event> ready(std::span<epoll_event> space, Time deadline) const noexcept;
+    Events ready(Space& space, Time deadline) const noexcept;
 
     int descriptor() const { return set_.get(); }
 
@@ -34,7 +52,8 @@ public:
 
     void ring() noexcept;
     void clear() noexcept;
-    bool ringing() const { return ringing_; }
+    /// Rings even if it has before: a program may have read the descriptor, or wait for an edge.
+    void ring_again() noexcept;
 
     int descriptor() const { return event_.get(); }
 

@@ -5,6 +5,7 @@
 #include "udapl/os/linux.hpp"
 
 #include <linux/futex.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <algorithm>
 #include <cstdio>
@@ -149,6 +150,10 @@ bool populate(Bytes memory, Access access) noexcept {
         if (!touch(pages.start(page), access)) return false;
     }
     return true;
+}
+
+void trim_heap() noexcept {
+    malloc_trim(0);
 }
 
 } // namespace dapple::os

@@ -18,4 +18,7 @@ bool is_accessible(Bytes memory, Access access);
 /// would raise a signal.
 bool populate(Bytes memory, Access access) noexcept;
 
+/// Gives the heap's free pages back to the system. It takes milliseconds.
+void trim_heap() noexcept;
+
 } // namespace dapple::os

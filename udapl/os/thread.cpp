@@ -8,12 +8,12 @@
 
 #include <link.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <csignal>
 #include <memory>
-#include <system_error>
 #include <tuple>
 
 namespace dapple::os {
@@ -73,12 +73,16 @@ void meet_cancellation_in_flight() {
     poll(nullptr, 0, 0);
 }
 
-Woken sleep_on(std::span<pollfd> descriptors, Time deadline, Cancellable cancellable) {
+Woken sleep_on(DescriptorPair descriptors, Time deadline, Cancellable cancellable,
+               const sigset_t* signal_mask) {
+    constexpr std::size_t kernels_mask_size = _NSIG / 8;
+    std::array<pollfd, 2> sources{{{descriptors[0], POLLIN}, {descriptors[1], POLLIN}}};
     timespec timeout{};
     if (deadline != never) timeout = to_timespec(deadline - Clock::now());
     // Not libc's ppoll: ThreadSanitizer goes blind to a thread that is cancelled in its wrapper.
-    const long ready = block(cancellable, SYS_ppoll, descriptors.data(), descriptors.size(),
-                             deadline == never ? nullptr : &timeout, nullptr, std::size_t{0});
+    const long ready =
+        block(cancellable, SYS_ppoll, sources.data(), sources.size(),
+              deadline == never ? nullptr : &timeout, signal_mask, kernels_mask_size);
     if (ready < 0 && errno == EINTR) return Woken::by_signal;
     return ready == 0 ? Woken::by_deadline : Woken::by_event;
 }
@@ -96,6 +100,10 @@ Woken sleep_on(Futex& word, std::uint32_t value, Time deadline, Cancellable canc
 
 void wake(Futex& word) noexcept {
     syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+std::size_t processors() {
+    return std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L);
 }
 
 Thread::Thread(const char* name, std::function<void()> body) {
@@ -138,29 +146,6 @@ void Thread::join() noexcept {
     if (!handle_) return;
     pthread_join(*handle_, nullptr);
     handle_.reset();
-}
-
-std::thread start_thread(const char* name, std::function<void()> body) {
-    // The new thread inherits this mask.
-    struct BlockedSignals {
-        sigset_t saved;
-        BlockedSignals() {
-            sigset_t all;
-            sigfillset(&all);
-            pthread_sigmask(SIG_SETMASK, &all, &saved);
-        }
-        ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &saved, nullptr); }
-    } const blocked;
-
-    try {
-        return std::thread([name, body = std::move(body)] {
-            pthread_setname_np(pthread_self(), name);
-            ask_for_short_slices();
-            body();
-        });
-    } catch (const std::system_error& error) {
-        fail("pthread_create", error.code().value());
-    }
 }
 
 void Mutex::contend() noexcept {

@@ -3,14 +3,14 @@
 
 #include "udapl/os/clock.hpp"
 
-#include <poll.h>
 #include <pthread.h>
+#include <array>
 #include <atomic>
+#include <csignal>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
-#include <thread>
 #include <utility>
 
 namespace dapple::os {
@@ -27,11 +27,36 @@ void meet_cancellation_in_flight();
 
 using Futex = std::atomic<std::uint32_t>;
 
-/// Sleeps until one of `descriptors` is ready.
-Woken sleep_on(std::span<pollfd> descriptors, Time deadline, Cancellable cancellable);
+/// Two descriptors to sleep on. One may be -1.
+using DescriptorPair = std::array<int, 2>;
+
+/// Sleeps until one of `descriptors` is readable, meanwhile with `signal_mask` if there is one.
+Woken sleep_on(DescriptorPair descriptors, Time deadline, Cancellable cancellable = Cancellable::no,
+               const sigset_t* signal_mask = nullptr);
 /// Sleeps while `word` holds `value`, until `wake`.
 Woken sleep_on(Futex& word, std::uint32_t value, Time deadline, Cancellable cancellable);
 void wake(Futex& word) noexcept;
+
+/// Those of the host, whatever this thread is pinned to.
+std::size_t processors();
+
+/// Tells live threads apart, with no call.
+class ThreadId {
+public:
+    static ThreadId current() noexcept {
+        [[gnu::tls_model("initial-exec")]] static thread_local constinit char anchor = 0;
+        ThreadId id;
+        id.anchor_ = reinterpret_cast<std::uintptr_t>(&anchor);
+        return id;
+    }
+
+    bool operator==(const ThreadId&) const = default;
+    /// Its low bits vary, though stacks lie at regular distances.
+    std::size_t hash() const { return anchor_ * 0x9E3779B97F4A7C15 >> 40; }
+
+private:
+    std::uint64_t anchor_ = 0;
+};
 
 /// A thread that takes none of the program's signals. Its owner joins it.
 class Thread {
@@ -55,9 +80,6 @@ public:
 private:
     std::optional<pthread_t> handle_;
 };
-
-/// Starts a thread that takes none of the program's signals.
-std::thread start_thread(const char* name, std::function<void()> body);
 
 /// Held briefly and often by a polling thread, which can ask whether it keeps others out.
 class Mutex {

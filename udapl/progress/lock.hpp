@@ -1,35 +1,33 @@
+// An adapter has a lock for each worker. The data path holds one, and touches only what belongs to
+// that worker. All else holds them all, so whatever is not a worker's may be read under any one.
+//
+// The only order is that of `Locks`: a thread that holds one lock lets go before it takes them all.
 #pragma once
 
-#include "udapl/list.hpp"
 #include "udapl/os/log.hpp"
 #include "udapl/os/thread.hpp"
+#include "udapl/progress/deferred.hpp"
 
-#include <dat2/udat.h>
-#include <memory>
+#include <array>
 
 namespace dapple {
 
-/// An object that may be let go of inside one of its own callbacks. See `Lock::retire`.
-class Retirable : public Listed<Retirable>, Pinned {
-public:
-    virtual ~Retirable() = default;
-};
+constexpr std::size_t max_workers = 64;
 
-/// A call of the program's proxy agent, which must wait until the lock is free.
-struct Upcall : Listed<> {
-    DAT_OS_WAIT_PROXY_AGENT agent;
-    DAT_EVD_HANDLE evd;
-};
+class Locks;
 
-/// The one lock of an adapter. It guards every object, the engine and the transports, and all of
-/// their functions and callbacks run with it held unless they say otherwise.
 class Lock : Pinned {
 public:
-    bool try_lock() noexcept { return mutex_.try_lock(); }
+    /// The lock that this thread holds; the first, if it holds all.
+    static Lock& held() noexcept { return *held_; }
+    bool is_held() const noexcept { return held_ == this || held_->exclusive_; }
+    std::size_t index() const { return index_; }
+
     void lock() noexcept {
         mutex_.lock();
-        log::set_level(log_level);
+        adopt();
     }
+    /// It runs what has been deferred, for which it may take all the locks.
     void unlock() noexcept {
         if (has_chores_) [[unlikely]] {
             unlock_with_chores();
@@ -37,13 +35,8 @@ public:
             mutex_.unlock();
         }
     }
-
-    /// Takes over an object made with `new`, and deletes it once the stack has unwound.
-    void retire(Retirable& object) noexcept;
-    /// Deletes the retired objects now. None of them may be on the stack.
-    void reap() noexcept;
-    void call_after_unlock(std::unique_ptr<Upcall> upcall) noexcept;
-    bool has_upcalls() const { return !upcalls_.empty(); }
+    /// Runs what has been deferred now, if this is the only lock.
+    void run_deferred_if_alone() noexcept;
 
     /// For a thread that is about to take the lock again: its next unlock lets in any others.
     /// Returns whether that unlock is wanted soon.
@@ -54,30 +47,68 @@ public:
     }
     void yield_after_unlock() noexcept { has_chores_ = yield_ = true; }
 
-    void unlock_in_child() noexcept;
-
-    log::Level log_level = log::Level::warn;
     /// What the thread that holds the lock had asked for before it called the provider.
     os::Cancellable caller_cancellable = os::Cancellable::no;
 
 private:
+    friend Deferred;
+    friend Locks;
+
+    void adopt() noexcept {
+        held_ = this;
+        log::set_level(log_level_);
+    }
     void unlock_with_chores() noexcept;
+
+    [[gnu::tls_model("initial-exec")]] static inline thread_local constinit Lock* held_ = nullptr;
 
     os::Mutex mutex_;
     bool has_chores_ = false;
     bool yield_ = false;
-    List<Retirable, Retirable> retired_;
-    List<Upcall> upcalls_;
+    bool exclusive_ = false; // its holder has all the others too
+    log::Level log_level_ = log::Level::warn;
+    std::size_t index_ = 0;
+    Locks* all_ = nullptr;
+    List<Deferred, Deferred> deferred_;
+    [[maybe_unused]] Padding padding_;
 };
 
-/// Lets go of a held lock for a scope. Anything may be freed meanwhile.
+/// Locking this takes every lock that is in use, and first runs what was deferred under any.
+class Locks : Pinned {
+public:
+    Locks();
+
+    void lock() noexcept;
+    void unlock() noexcept;
+    /// Gives up at `deadline`.
+    bool try_lock_until(Time deadline) noexcept;
+    void unlock_in_child() noexcept;
+    void run_deferred() noexcept;
+
+    /// Brings that lock into use, for good. It is then held like the others.
+    Lock& use(std::size_t index) noexcept;
+    Lock& first() noexcept { return locks_.front(); }
+    void set_log_level(log::Level level) noexcept;
+
+private:
+    friend Lock;
+
+    void begin_exclusion() noexcept;
+    void unlock_first(std::size_t count) noexcept;
+
+    std::array<Lock, max_workers> locks_;
+    std::size_t in_use_ = 1;
+};
+
+/// Lets go of held locks for a scope. Anything may be freed meanwhile.
+template <class Lockable>
 class Unlocked : Pinned {
 public:
-    explicit Unlocked(Lock& lock) : lock_(lock) { lock_.unlock(); }
+    explicit Unlocked(Lockable& lock) : lock_(lock) { lock_.unlock(); }
     ~Unlocked() { lock_.lock(); }
 
 private:
-    Lock& lock_;
+    Lockable& lock_;
 };
 
 } // namespace dapple

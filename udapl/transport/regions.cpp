@@ -7,16 +7,19 @@
 
 namespace dapple {
 
+void RegionIndex::add(std::uint32_t key, const Region& region) {
+    regions_.emplace(key, &region);
+    newest_[slot_of(key)] = {key, &region};
+}
+
 void RegionIndex::remove(std::uint32_t key) noexcept {
     regions_.erase(key);
-    recent_[slot(key)] = {};
+    if (Slot& slot = newest_[slot_of(key)]; slot.key == key) slot = {};
 }
 
 const Region* RegionIndex::look_up(std::uint32_t key) const {
     const auto found = regions_.find(key);
-    if (found == regions_.end()) return nullptr;
-    recent_[slot(key)] = {key, found->second};
-    return found->second;
+    return found == regions_.end() ? nullptr : found->second;
 }
 
 void Regions::revoke(RegionIndex& index, std::uint32_t key) noexcept {
@@ -76,6 +79,7 @@ Access Regions::reach(DAT_RMR_CONTEXT key, DAT_VADDR address, std::uint64_t size
     if (region->pz != pz || (region->connection != 0 && region->connection != connection)) {
         return {nullptr, AccessFault::other_zone};
     }
+    if (region->invalidated) return {nullptr, AccessFault::unknown_key};
     if (!(region->rights & right)) return {nullptr, AccessFault::no_right};
     if (std::byte* data = region->locate(address, size)) return {data, AccessFault::none};
     return {nullptr, address + size < address ? AccessFault::wraps : AccessFault::out_of_bounds};

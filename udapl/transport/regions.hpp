@@ -29,6 +29,9 @@ struct Region {
     Lmr* lmr;
     Rmr* rmr;                 ///< null for an LMR
     std::uint64_t connection; ///< the only one that may use it, or 0 for all
+    /// That connection's peer has invalidated it, and it is about to be revoked. Only that
+    /// connection's worker looks at this.
+    bool invalidated = false;
 
     /// Null unless the range lies inside. It is immune to wrapping.
     std::byte* locate(DAT_VADDR address, std::uint64_t size) const {
@@ -45,29 +48,30 @@ struct Access {
     AccessFault fault;
 };
 
-/// Maps contexts to regions, which their LMRs and RMRs own. Context 0 is never in it.
+/// Maps contexts to regions, which their LMRs and RMRs own. Context 0 is never in it. A look-up
+/// writes nothing, since all workers share it.
 class RegionIndex {
 public:
-    void add(std::uint32_t key, const Region& region) { regions_.emplace(key, &region); }
+    void add(std::uint32_t key, const Region& region);
     void remove(std::uint32_t key) noexcept;
 
     const Region* find(std::uint32_t key) const {
-        const Recent& recent = recent_[slot(key)];
-        return recent.key == key ? recent.region : look_up(key);
+        const Slot& slot = newest_[slot_of(key)];
+        return slot.key == key ? slot.region : look_up(key);
     }
 
 private:
-    struct Recent {
+    struct Slot {
         std::uint32_t key;
         const Region* region;
     };
-    static constexpr std::size_t slots = 256;
+    static constexpr std::size_t slots = 1024;
 
     // Devices count in the upper 24 bits of a key.
-    static std::size_t slot(std::uint32_t key) { return (key >> 8) % slots; }
+    static std::size_t slot_of(std::uint32_t key) { return (key >> 8) % slots; }
     [[gnu::noinline]] const Region* look_up(std::uint32_t key) const;
 
-    mutable std::array<Recent, slots> recent_{};
+    std::array<Slot, slots> newest_{};
     std::unordered_map<std::uint32_t, const Region*> regions_;
 };
 

@@ -1,10 +1,15 @@
 // The seam between the DAT rules and the ways of moving bytes. The core has checked every
-// argument, state and limit before it calls a transport. Everything runs under the adapter's lock,
-// and nothing blocks. A function that may fail throws `Error` and changes nothing.
+// argument, state and limit before it calls a transport, and nothing blocks. A function that may
+// fail throws `Error` and changes nothing.
+//
+// What is marked "data path" runs under one worker's lock, as do the callbacks of an established
+// channel. It may touch only that channel, and defers the rest. All else runs under all locks.
 #pragma once
 
 #include "udapl/os/address.hpp"
 #include "udapl/os/bytes.hpp"
+#include "udapl/os/error.hpp"
+#include "udapl/progress/sources.hpp"
 #include "udapl/transport/home.hpp"
 #include "udapl/transport/work.hpp"
 
@@ -15,9 +20,7 @@
 
 namespace dapple {
 
-class Engine;
 class Regions;
-class SocketTransport;
 class Transport;
 class WorkQueues;
 struct NamedValue;
@@ -76,13 +79,7 @@ public:
     DAT_RMR_CONTEXT remote_key = 0; ///< the core discloses it only along with a remote right
 };
 
-/// An RMR.
-class Window : Pinned {
-public:
-    virtual ~Window() = default;
-};
-
-/// What `Channel::bind` makes of a window.
+/// What a bind makes of a window.
 struct Binding {
     Registration* registration; ///< null to unbind
     MutableBytes memory;
@@ -90,13 +87,68 @@ struct Binding {
     DAT_VA_TYPE addressing;
 };
 
-/// The transport's side of an SRQ. The core keeps the buffers.
-class SharedQueue : Pinned {
+/// An RMR.
+class Window : Pinned {
 public:
-    virtual ~SharedQueue() = default;
+    virtual ~Window() = default;
 
-    virtual void post(Work& /*receive*/) {}
-    virtual void resize(DAT_COUNT /*depth*/) {}
+    /// Binds it without a channel's help, and returns its new context.
+    virtual DAT_RMR_CONTEXT bind(const Binding& binding) = 0;
+};
+
+/// Issues an adapter's contexts, which are good on all its transports: a device, or else software.
+class MemoryDomain {
+public:
+    virtual std::unique_ptr<Zone> create_zone() = 0;
+    virtual std::unique_ptr<Registration> register_memory(Zone& zone, MutableBytes memory,
+                                                          DAT_MEM_PRIV_FLAGS rights,
+                                                          DAT_VA_TYPE addressing) = 0;
+    virtual std::unique_ptr<Window> create_window(Zone& zone, DAT_RMR_SCOPE scope) = 0;
+
+protected:
+    ~MemoryDomain() = default;
+};
+
+// A device's own queues. They are made when a connection first needs them, and migrate with the
+// EVD or the SRQ that they serve.
+
+class DeviceCompletions : Pinned {
+public:
+    virtual ~DeviceCompletions() = default;
+
+    /// Data path. A caller found the EVD empty: report at once what the device has completed.
+    virtual void collect() noexcept = 0;
+};
+
+/// An EVD, as a transport sees it.
+struct CompletionSink {
+    Strand& strand;
+    std::shared_ptr<DeviceCompletions> device;
+};
+
+class DeviceReceives : Pinned {
+public:
+    virtual ~DeviceReceives() = default;
+
+    /// Data path. The buffer is the device's until `WorkQueues::adopt_shared`.
+    virtual void lend(Work& buffer) = 0;
+};
+
+/// An SRQ, as a transport sees it. Software takes its buffers through `WorkQueues`.
+class ReceiveSource {
+public:
+    struct Shape {
+        Strand& strand;
+        Zone& zone;
+        DAT_COUNT depth;
+        DeviceReceives* device;
+    };
+
+    virtual Shape shape() = 0;
+    virtual void attach(std::unique_ptr<DeviceReceives> device) = 0;
+
+protected:
+    ~ReceiveSource() = default;
 };
 
 // Connections.
@@ -125,15 +177,18 @@ enum class Ending {
 /// One connection, from the first attempt on. Receives that were posted before it was made are in
 /// the user's queues already. `release` is a deliberate close: completed work is still delivered,
 /// the peer sees a disconnect, and the channel never again touches the queues or their memory.
-class Channel : Pinned {
+/// It is on the data path only inside the channel's own call of `ChannelUser::ended`.
+class Channel : public Padded, Pinned {
 public:
-    /// The newest member of a queue. Requests come only after `ChannelUser::established`. Trouble
-    /// is reported as a completion or through `ChannelUser::ended`, possibly before these return.
+    /// Data path. The newest member of a queue; requests come only after `established`. Trouble is
+    /// reported as a completion or through `ChannelUser::ended`, possibly before these return.
     virtual void request_posted(Work& /*request*/) noexcept {}
     virtual void receive_posted(Work& /*receive*/) noexcept {}
 
     /// Prepares `request`, a bind that is posted next, and returns the window's new context.
-    virtual DAT_RMR_CONTEXT bind(Work& /*request*/, Window&, const Binding&) { return 0; }
+    virtual DAT_RMR_CONTEXT bind(Work& /*request*/, Window& window, const Binding& binding) {
+        return window.bind(binding);
+    }
 
     /// The consumer is ending the connection: the last chance to complete what the device has
     /// finished. It does not call `ended`.
@@ -145,7 +200,7 @@ public:
     /// During set-up: whether the peer's host has answered. It decides what a time-out is called.
     virtual bool reached_peer() const { return true; }
     virtual const Route& route() const = 0;
-    virtual const Transport& transport() const = 0;
+    virtual const Capabilities& capabilities() const = 0;
 
 protected:
     ~Channel() = default;
@@ -154,16 +209,21 @@ protected:
 /// What a channel needs to know about its endpoint. It is fixed while the channel lasts.
 struct ChannelShape {
     Zone& zone;
-    SharedQueue* shared_queue;
     const DAT_EP_ATTR& attributes;
+    // Any of these may be null.
+    ReceiveSource* srq;
+    CompletionSink* request_evd;
+    CompletionSink* receive_evd;
 };
 
 /// The endpoint, as its channel sees it. A channel makes none of these calls before the function
-/// that made it has returned. Any of them, and any completion, may release the channel.
+/// that made it has returned. Any of them may release the channel.
 class ChannelUser {
 public:
     virtual ChannelShape shape() const = 0;
     virtual WorkQueues& queues() = 0;
+    /// It holds all locks until `established`, and only its own from then on.
+    virtual Strand& strand() = 0;
 
     /// Before `established`: `channel` takes the place of the present one, which is released.
     virtual void moved(Held<Channel> channel) noexcept = 0;
@@ -212,7 +272,13 @@ protected:
     ~Listener() = default;
 };
 
-/// The core destroys everything that a transport made before the transport itself.
+/// How a connection begins.
+enum class Origin {
+    address,
+    socket, ///< a connected TCP socket of the program's
+};
+
+/// A way of making connections. The core destroys all that it made before the transport itself.
 class Transport : Pinned {
 public:
     virtual ~Transport() = default;
@@ -223,38 +289,29 @@ public:
     virtual std::vector<NamedValue> attributes() const = 0;
     /// Fills in the vendor's name and the hardware and firmware versions.
     virtual void describe_hardware(DAT_IA_ATTR& /*attributes*/) const {}
-
-    virtual std::unique_ptr<Zone> create_zone() = 0;
-    virtual std::unique_ptr<Registration> register_memory(Zone& zone, MutableBytes memory,
-                                                          DAT_MEM_PRIV_FLAGS rights,
-                                                          DAT_VA_TYPE addressing) = 0;
-    virtual std::unique_ptr<Window> create_window(Zone& zone, DAT_RMR_SCOPE scope) = 0;
-    virtual std::unique_ptr<SharedQueue> create_shared_queue(Zone& zone, DAT_COUNT depth) = 0;
+    virtual bool serves(Origin origin) const = 0;
 
     /// Port 0 asks for any free one.
     virtual Held<Listener> listen(const os::Address& address, ListenerUser& user) = 0;
     /// The core keeps the time-out.
     virtual Held<Channel> connect(const os::Address& address, ChannelUser& user,
                                   Bytes private_data) = 0;
+    /// Sends `final_message` as plain bytes, then waits for one request.
+    virtual Held<Listener> listen_on_socket(int /*socket*/, Bytes /*final_message*/,
+                                            ListenerUser&) {
+        fail(DAT_MODEL_NOT_SUPPORTED);
+    }
+    virtual Held<Channel> connect_on_socket(int /*socket*/, ChannelUser&, Bytes /*private_data*/) {
+        fail(DAT_MODEL_NOT_SUPPORTED);
+    }
 
-    /// A caller found its EVD empty: report at once what the device has completed.
-    virtual void collect() noexcept {}
     /// Whether released channels are still delivering data. That ends within `linger`.
     virtual bool draining() const { return false; }
 };
 
-/// A transport that can also take over a connected TCP socket of the program's.
-class SocketTransport : public Transport {
-public:
-    /// Sends `final_message` as plain bytes, then waits for one request.
-    virtual Held<Listener> listen_on_socket(int socket, Bytes final_message,
-                                            ListenerUser& user) = 0;
-    virtual Held<Channel> connect_on_socket(int socket, ChannelUser& user, Bytes private_data) = 0;
-};
-
 /// What the adapter lends its transports. All of it outlives them.
 struct TransportHost {
-    Engine& engine;
+    Strand& strand; ///< for what is no endpoint's; it holds all locks
     const Regions& regions;
     const Settings& settings;
     /// Tells every IA that the device is gone for good.
@@ -263,10 +320,9 @@ struct TransportHost {
 
 /// What a provider opens an adapter with.
 struct Transports {
-    /// Issues every context, and serves every connection that is made by address.
-    std::unique_ptr<Transport> first;
-    /// For the program's sockets, if `first` cannot take them. It is destroyed before `first`.
-    std::unique_ptr<SocketTransport> second;
+    /// The best first. One may rely on those before it.
+    std::vector<std::unique_ptr<Transport>> list;
+    MemoryDomain* memory = nullptr; ///< part of one of them
     /// Why the provider's own transport is not in use, or empty.
     std::string fallback_reason;
 };

@@ -3,9 +3,9 @@
 #include "udapl/list.hpp"
 
 #include <dat2/udat.h>
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 namespace dapple {
 
@@ -44,7 +44,8 @@ struct Segment {
 /// One posted operation, from the post until its event is dequeued. The same record moves from a
 /// work queue to an EVD, so a completion needs no memory and cannot be lost.
 struct Work
-    : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
+    : Padded,
+      boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
     bool has(DAT_COMPLETION_FLAGS flag) const { return (flags & flag) != 0; }
 
     Operation operation;
@@ -52,10 +53,10 @@ struct Work
     std::uint32_t size;       ///< bytes to move, or room in a receive; at last, bytes moved
     std::uint32_t remote_key; ///< the peer's region, or the context to invalidate
     std::uint64_t remote_address;
-    std::uint64_t operand;         ///< immediate data, the addend, or the value to swap in
-    std::uint64_t comparand;       ///< of a compare-and-swap
-    std::uint64_t note;            ///< the transport's to use
-    std::vector<Segment> segments; ///< its memory is recycled with the record
+    std::uint64_t operand;   ///< immediate data, the addend, or the value to swap in
+    std::uint64_t comparand; ///< of a compare-and-swap
+    std::uint64_t note;      ///< the transport's to use
+    boost::container::small_vector<Segment, 2> segments;
 
     // The rest is the core's.
     DAT_DTO_COMPLETION_STATUS status;

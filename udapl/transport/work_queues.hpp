@@ -2,6 +2,8 @@
 
 #include "udapl/transport/regions.hpp"
 
+#include <ranges>
+
 namespace dapple {
 
 class Ep;
@@ -17,10 +19,20 @@ struct Arrival {
 /// An endpoint's posted work, as its channel sees it. The core owns the records; both queues
 /// complete in the order of posting. It is implemented in udapl/objects/ep_queues.cpp.
 class WorkQueues : public Listed<WorkQueues>, Pinned {
+    static std::ranges::subrange<WorkList::iterator, WorkList::iterator,
+                                 std::ranges::subrange_kind::sized>
+    view_of(WorkList& list) {
+        return {list.begin(), list.end(), list.size()};
+    }
+
 public:
-    /// Posted and not yet completed, oldest first. A channel only looks.
-    WorkList requests;
-    WorkList receives;
+    /// Posted and not yet completed, oldest first.
+    auto requests() { return view_of(requests_); }
+    auto receives() { return view_of(receives_); }
+    Work* request_after(Work& request) {
+        const auto next = std::next(WorkList::s_iterator_to(request));
+        return next == requests_.end() ? nullptr : &*next;
+    }
 
     /// Completes the oldest request. After a failure the channel must end the connection.
     void complete_request(DAT_DTO_COMPLETION_STATUS status = DAT_DTO_SUCCESS) noexcept;
@@ -29,11 +41,12 @@ public:
     void fail_receive(DAT_DTO_COMPLETION_STATUS status) noexcept;
 
     /// The receive for the next message, taken from the SRQ if there is one. If it is null,
-    /// `Channel::receive_posted` will tell when to ask again, unless the channel was released
-    /// because the hard watermark was passed.
-    Work* claim_receive() noexcept { return receives.empty() ? claim_shared() : &receives.front(); }
+    /// `Channel::receive_posted` will tell when to ask again.
+    Work* claim_receive() noexcept {
+        return receives_.empty() ? claim_shared() : &receives_.front();
+    }
     /// For a device that picks SRQ buffers itself: makes `buffer` this endpoint's newest receive.
-    /// False if the channel was released because the hard watermark was passed.
+    /// False if that passed the hard watermark: the core is about to flush it.
     bool adopt_shared(Work& buffer) noexcept;
 
     /// Whether solicited messages are told from others on this endpoint.
@@ -60,6 +73,8 @@ private:
     WorkQueues(Ep& ep, const Regions& regions) : ep_(ep), regions_(regions) {}
     Work* claim_shared() noexcept;
 
+    WorkList requests_;
+    WorkList receives_;
     Ep& ep_;
     const Regions& regions_;
     const Pz* pz_ = nullptr;

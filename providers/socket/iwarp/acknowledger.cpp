@@ -9,7 +9,7 @@ constexpr int max_acknowledgement_back_off = 4096;
 
 void Acknowledger::stop() noexcept {
     started_ = false;
-    unlink();
+    drop();
 }
 
 Acknowledgement Acknowledger::current() const {
@@ -22,14 +22,14 @@ void Acknowledger::acknowledge_input() {
     if (prompt_ > 0) {
         --prompt_;
     } else if (answers && !receiver_.is_full()) {
-        return engine_.hold(*this);
+        return hold();
     }
     send();
 }
 
 /// If the link has no room, the stream asks again when it has.
 void Acknowledger::send() {
-    unlink();
+    drop();
     const Acknowledgement acknowledgement = current();
     PlainOutbound message(Note{Note::Kind::acknowledgement, acknowledgement.value()}.as_write());
     if (!link_.send(message)) return;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "providers/socket/iwarp/receiver.hpp"
-#include "udapl/progress/engine.hpp"
+#include "udapl/progress/sources.hpp"
 
 namespace dapple {
 
@@ -11,8 +11,8 @@ namespace dapple {
 class Acknowledger final : Batch {
 public:
     /// `on_overdue` calls `send_if_due` and flushes.
-    Acknowledger(Engine& engine, Link& link, Receiver& receiver, std::function<void()> on_overdue)
-        : engine_(engine), link_(link), receiver_(receiver), on_overdue_(std::move(on_overdue)) {}
+    Acknowledger(Strand& strand, Link& link, Receiver& receiver, std::function<void()> on_overdue)
+        : Batch(strand), link_(link), receiver_(receiver), on_overdue_(std::move(on_overdue)) {}
 
     void start() noexcept { started_ = true; }
     void stop() noexcept;
@@ -23,7 +23,7 @@ public:
     }
     void after_post() {
         posted_ = true;
-        if (is_linked()) back_off_ = 0;
+        if (is_held()) back_off_ = 0;
         send_if_due();
     }
     void send_if_due() {
@@ -44,7 +44,6 @@ private:
     void send();
     void flush() noexcept override;
 
-    Engine& engine_;
     Link& link_;
     Receiver& receiver_;
     std::function<void()> on_overdue_;

@@ -37,7 +37,7 @@ struct PlainOutbound : Outbound, Pinned {
     Segment segment;
 };
 
-/// These are called only from the reactor's callbacks, and any of them may close the link.
+/// These are called only from the callbacks of its sources, and any of them may close the link.
 class LinkUser {
 public:
     virtual void segment_arrived(const ddp::Header& header, Bytes payload) noexcept = 0;
@@ -46,6 +46,8 @@ public:
     /// Where the start of a payload of `size` bytes belongs, or nothing. The link may read some of
     /// it to there, and then report that part as a segment of its own.
     virtual MutableBytes destination(const ddp::Header& header, std::size_t size) noexcept = 0;
+    /// How much more input is sure to be welcome. Beyond it, a link takes a segment at a time.
+    virtual std::size_t appetite() const noexcept = 0;
     /// There is room again, after `Link::send` found none.
     virtual void link_writable() noexcept = 0;
     /// What arrived is no segment. No more input follows.
@@ -57,11 +59,11 @@ protected:
     ~LinkUser() = default;
 };
 
-class Link : Pinned {
+class Link : public Padded, Pinned {
 public:
     virtual ~Link() = default;
 
-    /// Call it before the reactor's next callback.
+    /// Call it before any of those callbacks.
     virtual void start(LinkUser& user) noexcept = 0;
 
     /// Takes as much of `message` as there is room for, and says whether that was all. It keeps no

@@ -45,6 +45,11 @@ void Receiver::Subject::refuse(Fault fault, Blame blame, DAT_DTO_COMPLETION_STAT
     throw Violation{{fault, header, size}, blame, status};
 }
 
+Receiver::~Receiver() {
+    waiting_.clear();
+    if (waiting_bytes_ > 0) backlog_.give_back(waiting_bytes_);
+}
+
 void Receiver::accept(const ddp::Header& header, Bytes payload) {
     check_header({header, payload.size()});
     const Subject segment{header, payload.size(), count_arrival(header, payload.size())};
@@ -52,6 +57,13 @@ void Receiver::accept(const ddp::Header& header, Bytes payload) {
     if (waiting_bytes_ >= max_parting_bytes) segment.refuse(Fault::no_buffer);
     waiting_.push_back({header, {payload.begin(), payload.end()}, segment.write_size});
     waiting_bytes_ += payload.size() + waiting_overhead;
+    backlog_.take(payload.size() + waiting_overhead);
+    full_ = room() == 0;
+}
+
+std::size_t Receiver::room() const {
+    const std::size_t share = backlog_.share();
+    return share - std::min(share, waiting_bytes_);
 }
 
 /// Returns the segment's `Subject::write_size`.
@@ -77,10 +89,13 @@ void Receiver::place_waiting_writes() {
     }
 }
 
-bool Receiver::deliver(const Waiting& waiting) {
-    const auto& [header, payload, write_size] = waiting;
+bool Receiver::deliver(Waiting& waiting) {
+    auto& [header, payload, write_size] = waiting;
     if (!deliver({header, payload.size(), write_size}, payload)) return false;
-    waiting_bytes_ -= payload.size() + waiting_overhead;
+    const std::size_t cost = std::exchange(payload, {}).size() + waiting_overhead;
+    waiting_bytes_ -= cost;
+    backlog_.give_back(cost);
+    full_ = waiting_bytes_ > 0 && room() == 0;
     return true;
 }
 

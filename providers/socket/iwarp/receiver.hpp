@@ -1,5 +1,6 @@
 #pragma once
 
+#include "providers/socket/iwarp/backlog.hpp"
 #include "providers/socket/iwarp/sender.hpp"
 
 #include <list>
@@ -13,12 +14,12 @@ namespace dapple {
 /// to this side's own requests.
 class Receiver : Pinned {
 public:
-    /// Waiting input beyond this holds the peer back.
-    static constexpr std::size_t max_waiting_bytes = 4 * mebibyte;
     /// A peer that has closed is not held back, but may leave no more than this.
     static constexpr std::size_t max_parting_bytes = 48 * mebibyte;
 
-    Receiver(Sender& sender, WorkQueues& queues) : sender_(sender), queues_(queues) {}
+    Receiver(Sender& sender, WorkQueues& queues, Backlog& backlog)
+        : sender_(sender), queues_(queues), backlog_(backlog) {}
+    ~Receiver();
 
     /// Takes any segment but a Terminate.
     void accept(const ddp::Header& header, Bytes payload);
@@ -32,7 +33,9 @@ public:
     void skip_send_rtr() noexcept { ++delivered_[static_cast<int>(ddp::Queue::send)]; }
 
     bool has_waiting() const { return !waiting_.empty(); }
-    bool is_full() const { return waiting_bytes_ >= max_waiting_bytes; }
+    /// Whether so much waits that the peer must be held back.
+    bool is_full() const { return full_; }
+    std::size_t room() const;
     bool between_messages() const { return !inside_tagged_ && !inside_untagged_; }
     std::uint32_t sends_delivered() const { return delivered_[static_cast<int>(ddp::Queue::send)]; }
 
@@ -65,7 +68,7 @@ private:
     void check_header(const Subject& segment) const;
     std::uint32_t count_arrival(const ddp::Header& header, std::size_t size);
     bool deliver(const Subject& segment, Bytes payload);
-    bool deliver(const Waiting& waiting);
+    bool deliver(Waiting& waiting);
     bool deliver_untagged(const Subject& segment, Bytes payload);
     template <class Body>
     Body whole(const Subject& segment, Bytes payload) const;
@@ -81,6 +84,7 @@ private:
 
     Sender& sender_;
     WorkQueues& queues_;
+    Backlog& backlog_;
     std::array<std::uint32_t, ddp::queue_count> delivered_{}; // the last MSN of each queue
     Inflow send_;
     Inflow response_;
@@ -91,6 +95,7 @@ private:
 
     std::list<Waiting> waiting_;
     std::size_t waiting_bytes_ = 0;
+    bool full_ = false;
 };
 
 } // namespace dapple

@@ -99,8 +99,8 @@ void Sender::pump() {
 /// A suppressed request does not wait for the peer: a program that never signals would run out of
 /// room. The next completion waits for it instead.
 void Sender::retire() noexcept {
-    while (!held_ && !queues_.requests.empty()) {
-        const Work& oldest = queues_.requests.front();
+    while (!held_ && !queues_.requests().empty()) {
+        const Work& oldest = queues_.requests().front();
         const Progress its = progress(oldest);
         if (its.stage != Stage::finished) return;
         if (its.writes > writes.placed() && is_signalled(oldest)) return;
@@ -267,20 +267,19 @@ void Sender::finish_message() {
 void Sender::finish_request(Stage stage) {
     set_progress(*next_request_, {stage, writes.sent()});
     if (stage == Stage::finished && is_signalled(*next_request_)) writes.await();
-    const auto next = std::next(queues_.requests.iterator_to(*next_request_));
-    next_request_ = next == queues_.requests.end() ? nullptr : &*next;
+    next_request_ = queues_.request_after(*next_request_);
 }
 
 /// Makes `request` the oldest.
 void Sender::flush_before(Work& request) noexcept {
     set_progress(request, {Stage::queued});
     retire();
-    while (&queues_.requests.front() != &request) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
+    while (&queues_.requests().front() != &request) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
 }
 
 Work* Sender::awaited() noexcept {
     if (outstanding_ == 0 || awaits_empty_read()) return nullptr;
-    Work& request = *std::ranges::find(queues_.requests, Stage::unanswered,
+    Work& request = *std::ranges::find(queues_.requests(), Stage::unanswered,
                                        [](const Work& work) { return progress(work).stage; });
     writes.confirm(progress(request).writes);
     retire();
@@ -304,7 +303,7 @@ void Sender::empty_read_answered() noexcept {
 }
 
 void Sender::blame(const rdmap::Terminate& terminate) noexcept {
-    for (Work& request : queues_.requests) {
+    for (Work& request : queues_.requests()) {
         const Progress its = progress(request);
         if (its.stage == Stage::finished && its.writes <= writes.placed()) continue;
         if (const auto status = verdict(terminate, request)) {

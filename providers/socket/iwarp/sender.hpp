@@ -39,7 +39,7 @@ public:
     /// Nothing is sent while the sender is held: before the first FPDU, and after the end.
     void hold(bool held) noexcept { held_ = held; }
     bool is_held() const { return held_; }
-    bool has_work() const { return !questions_.empty() || !queues_.requests.empty(); }
+    bool has_work() const { return !questions_.empty() || !queues_.requests().empty(); }
     bool has_sent_sends() const { return msn_[static_cast<int>(ddp::Queue::send)] != 0; }
     bool between_messages() const { return job_ == Job::none; }
 

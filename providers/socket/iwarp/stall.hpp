@@ -1,7 +1,7 @@
 #pragma once
 
 #include "providers/socket/iwarp/receiver.hpp"
-#include "udapl/progress/reactor.hpp"
+#include "udapl/progress/sources.hpp"
 
 namespace dapple {
 
@@ -10,12 +10,9 @@ namespace dapple {
 /// ahead of the Send, or where it cannot, the writer completes them as sent.
 class StallTimer : Pinned {
 public:
-    StallTimer(Reactor& reactor, Sender& sender, Receiver& receiver, const os::Address& peer,
+    StallTimer(Strand& strand, Sender& sender, Receiver& receiver, const os::Address& peer,
                std::function<void()> on_expiry)
-        : sender_(sender),
-          receiver_(receiver),
-          peer_(peer),
-          timer_(reactor, std::move(on_expiry)) {}
+        : sender_(sender), receiver_(receiver), peer_(peer), timer_(strand, std::move(on_expiry)) {}
 
     /// Whether the peer may leave our Writes unread or unconfirmed behind a Send.
     bool peer_may_stall = false;

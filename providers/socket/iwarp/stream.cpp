@@ -30,17 +30,16 @@ Stream::Stream(Services& services, ChannelUser& user, std::unique_ptr<Link> link
       route_(route),
       link_(std::move(link)),
       sender_(*link_, queues_, ord),
-      receiver_(sender_, queues_),
-      acknowledger_(services.engine, *link_, receiver_, [this] { send_overdue_acknowledgement(); }),
-      stall_timer_(services.engine, sender_, receiver_, route_.remote, [this] { end_stall(); }),
-      linger_(services.engine, [this] { linger_expired(); }) {
+      receiver_(sender_, queues_, services.backlog),
+      acknowledger_(user.strand(), *link_, receiver_, [this] { send_overdue_acknowledgement(); }),
+      stall_timer_(user.strand(), sender_, receiver_, route_.remote, [this] { end_stall(); }),
+      linger_(user.strand(), [this] { linger_expired(); }) {
     sender_.hold(true);
+    services.streams.push_back(*this);
 }
 
-Stream::~Stream() = default;
-
 void Stream::greet(const Terms& terms, Bytes private_data) {
-    greeting_.reset(new Greeting(*this, terms, private_data));
+    prelude_.reset(new Greeting(*this, terms, private_data));
     rely_on(terms.peer_serves_reads ? Proof::empty_read : Proof::undecided);
     link_->start(*this);
 }
@@ -49,11 +48,21 @@ void Stream::resume() noexcept {
     link_->start(*this);
     meet_dapple({Note::Kind::hello});
     sender_.hold(false);
-    guard([this] {
-        PlainOutbound hello(Note{Note::Kind::hello, Note::acknowledges_writes}.as_write());
-        link_->send(hello); // the link is empty
-        link_->flush();
-    });
+    guard([this] { send({Note::Kind::hello, Note::acknowledges_writes}); });
+}
+
+/// For the start of a stream, when the link has room.
+void Stream::send(const Note& note, Bytes payload) {
+    PlainOutbound message(note.as_write(), payload);
+    link_->send(message);
+    link_->flush();
+}
+
+void Stream::give_up_on_silence() noexcept {
+    log::warn("no connection to {}: it fell silent for peer_timeout while connecting",
+              route_.remote);
+    abort();
+    end(Ending::failed);
 }
 
 void Stream::meet_dapple(const Note& hello) {
@@ -91,14 +100,10 @@ void Stream::receive_posted(Work&) noexcept {
     if (receiver_.has_waiting()) guard([this] { deliver_waiting(); });
 }
 
-DAT_RMR_CONTEXT Stream::bind(Work&, Window&, const Binding& binding) {
-    return binding.registration ? services_.regions.random_key() : 0;
-}
-
 DAPPLE_FLATTEN void Stream::segment_arrived(const ddp::Header& header, Bytes payload) noexcept {
     guard([&] {
         if (is_terminate(header)) return terminated_by_peer(payload);
-        const bool intercepted = greeting_ && greeting_->intercept(header, payload);
+        const bool intercepted = prelude_ && prelude_->intercept(header, payload);
         if (!intercepted && state_ == State::open) {
             if (const auto note = payload.empty() ? Note::from(header) : std::nullopt) {
                 hear(*note);
@@ -141,7 +146,7 @@ void Stream::hear(const Note& note) {
 }
 
 MutableBytes Stream::destination(const ddp::Header& header, std::size_t size) noexcept {
-    return greeting_ ? MutableBytes() : receiver_.destination(header, size);
+    return prelude_ ? MutableBytes() : receiver_.destination(header, size);
 }
 
 void Stream::link_writable() noexcept {
@@ -245,7 +250,7 @@ void Stream::peer_disconnected() noexcept {
 
 /// While parting, so that a program that waits for a request does go on to post receives.
 void Stream::flush_requests() noexcept {
-    while (!queues_.requests.empty()) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
+    while (!queues_.requests().empty()) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
 }
 
 void Stream::abort() noexcept {
@@ -271,14 +276,13 @@ void Stream::fall_silent() noexcept {
     sender_.hold(true);
     acknowledger_.stop();
     stall_timer_.stop();
-    greeting_.reset();
+    prelude_.reset();
 }
 
 void Stream::drain(Outbound* last) noexcept {
     fall_silent();
     if (link_->finish(last)) return close_link();
     state_ = State::draining;
-    services_.draining.push_back(*this);
     linger_.start(services_.settings.linger);
 }
 
@@ -294,8 +298,7 @@ void Stream::close_link() noexcept {
     fall_silent();
     linger_.stop();
     link_->close();
-    Listed<Stream>::unlink();
-    if (!user_) services_.engine.lock().retire(*this);
+    if (!user_) delete_later();
 }
 
 void Stream::end(Ending ending) noexcept {

@@ -26,31 +26,39 @@ struct Terms {
     std::optional<rdmap::Fault> objection;
 };
 
+/// A step that a stream goes through before it carries the endpoint's messages alone.
+class Prelude : public Disposable {
+public:
+    /// Sees each segment first, and says whether it has dealt with it. It throws `Violation`.
+    virtual bool intercept(const ddp::Header& header, Bytes payload) = 0;
+    virtual void release() noexcept = 0;
+};
+
 /// An RDMAP stream over some link: a software connection from the end of MPA's start-up until it
-/// has drained. It joins a `Sender`, a `Receiver` and at first a `Greeting`, and decides how the
+/// has drained. It joins a `Sender`, a `Receiver` and at first a `Prelude`, and decides how the
 /// connection ends.
-class Stream final : public Channel, public LinkUser, public Retirable, public Listed<Stream> {
+class Stream final : public Channel, public LinkUser, public Disposable, public Listed<Stream> {
 public:
     /// Nothing happens until `greet` or `resume`.
     static Held<Stream> make(Services& services, ChannelUser& user, std::unique_ptr<Link> link,
                              const Route& route, unsigned ord);
-    ~Stream() override;
 
     /// Begins a connection that has just left MPA's start-up. `private_data` is the peer's.
     void greet(const Terms& terms, Bytes private_data);
     /// Begins on a new link, for two Dapple peers that have greeted each other on another.
     void resume() noexcept;
+    bool is_draining() const { return state_ == State::draining; }
 
     void request_posted(Work& request) noexcept override;
     void receive_posted(Work& receive) noexcept override;
-    DAT_RMR_CONTEXT bind(Work& request, Window& window, const Binding& binding) override;
     void abort() noexcept override;
     void release() noexcept override;
     const Route& route() const override { return route_; }
-    const Transport& transport() const override { return services_.transport; }
+    const Capabilities& capabilities() const override { return services_.transport.capabilities(); }
 
 private:
-    friend Greeting;
+    friend class Greeting;
+    friend class PathChange;
 
     enum class State {
         open,
@@ -65,6 +73,7 @@ private:
     void segment_arrived(const ddp::Header& header, Bytes payload) noexcept override;
     void input_delivered() noexcept override;
     MutableBytes destination(const ddp::Header& header, std::size_t size) noexcept override;
+    std::size_t appetite() const noexcept override { return receiver_.room(); }
     void link_writable() noexcept override;
     void link_faulted(rdmap::Fault fault) noexcept override;
     void link_ended(int error) noexcept override;
@@ -81,6 +90,8 @@ private:
         }
     }
 
+    void send(const Note& note, Bytes payload = {});
+    void give_up_on_silence() noexcept;
     void meet_dapple(const Note& hello);
     void meet_standard_peer();
     void rely_on(Proof proof);
@@ -110,7 +121,7 @@ private:
     Receiver receiver_;
     Acknowledger acknowledger_;
     StallTimer stall_timer_;
-    Held<Greeting> greeting_;
+    Held<Prelude> prelude_;
     Timer linger_;
     State state_ = State::open;
     bool peer_is_dapple_ = false;

@@ -20,21 +20,20 @@ int max_unread_rings(const os::Socket& socket) {
 
 } // namespace
 
-ShmLink::ShmLink(Engine& engine, os::Socket socket, os::SharedMemory memory, Side side)
-    : engine_(engine),
+ShmLink::ShmLink(Strand& strand, os::Socket socket, os::SharedMemory memory, Side side)
+    : Poller(strand),
       socket_(std::move(socket)),
       memory_(std::move(memory)),
       writer_(layout().rings[side], layout().bulk[side]),
       reader_(layout().rings[1 - side], layout().bulk[1 - side]),
-      watch_(engine, [this](std::uint32_t events) { on_ready(events); }),
-      reactivation_(engine, [this] { engine_.activate(*this); }),
+      watch_(strand, [this](os::Readiness events) { on_ready(events); }),
       max_unread_rings_(max_unread_rings(socket_)) {
-    watch_.start(socket_.get(), EPOLLIN | EPOLLRDHUP | EPOLLET);
+    watch_.start(socket_.get(), os::readable | os::peer_closed | os::on_edge);
 }
 
 void ShmLink::start(LinkUser& user) noexcept {
     user_ = &user;
-    engine_.activate(*this);
+    activate();
 }
 
 DAPPLE_FLATTEN bool ShmLink::send(Outbound& message) {
@@ -53,7 +52,7 @@ DAPPLE_FLATTEN bool ShmLink::send(Outbound& message) {
     }
     blocked_ = true;
     // Only `poll` and `arm` look for room.
-    if (!active()) reactivation_.start(0s);
+    activate();
     return false;
 }
 
@@ -67,7 +66,7 @@ void ShmLink::flush() noexcept {
 void ShmLink::ring_for_reader() noexcept {
     ring_doorbell();
     if (std::exchange(reader_preempts_, writer_.reader_sleeps()) && !reader_preempts_) {
-        engine_.yield_before_return();
+        yield_before_return();
     }
 }
 
@@ -84,11 +83,11 @@ void ShmLink::expect_rings(int count) noexcept {
 }
 
 void ShmLink::pause(bool paused) noexcept {
-    if (std::exchange(paused_, paused) && !paused && !active()) reactivation_.start(0s);
+    if (std::exchange(paused_, paused) && !paused) activate();
 }
 
-void ShmLink::on_ready(std::uint32_t events) noexcept {
-    if (events == EPOLLIN) return engine_.activate(*this);
+void ShmLink::on_ready(os::Readiness events) noexcept {
+    if (events == os::readable) return activate();
     peer_gone_ = true;
     read_records(ring_lines);
     if (user_) user_->link_ended(0);
@@ -152,7 +151,6 @@ bool ShmLink::finish(Outbound* last) noexcept {
 void ShmLink::close() noexcept {
     user_ = nullptr;
     deactivate();
-    reactivation_.stop();
     watch_.stop();
     // A forked child may not have closed its copy yet.
     if (socket_) socket_.shut_down(SHUT_RDWR);

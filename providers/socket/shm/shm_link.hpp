@@ -3,7 +3,7 @@
 #include "providers/socket/shm/ring.hpp"
 #include "udapl/os/shared_memory.hpp"
 #include "udapl/os/socket.hpp"
-#include "udapl/progress/engine.hpp"
+#include "udapl/progress/sources.hpp"
 
 namespace dapple::shm {
 
@@ -14,7 +14,7 @@ public:
     /// Which ring this side writes.
     enum Side { initiator = 0, responder = 1 };
 
-    ShmLink(Engine& engine, os::Socket socket, os::SharedMemory memory, Side side);
+    ShmLink(Strand& strand, os::Socket socket, os::SharedMemory memory, Side side);
 
     void start(LinkUser& user) noexcept override;
     bool send(Outbound& message) override;
@@ -27,7 +27,7 @@ public:
 private:
     Layout& layout() const { return *reinterpret_cast<Layout*>(memory_.data()); }
 
-    void on_ready(std::uint32_t events) noexcept;
+    void on_ready(os::Readiness events) noexcept;
     bool poll() noexcept override;
     bool arm() noexcept override;
     bool read_when_due() noexcept;
@@ -36,13 +36,11 @@ private:
     void ring_doorbell() noexcept;
     void expect_rings(int count) noexcept;
 
-    Engine& engine_;
     os::Socket socket_;
     os::SharedMemory memory_;
     RingWriter writer_;
     RingReader reader_;
     Watch watch_;
-    Timer reactivation_;
     LinkUser* user_ = nullptr;   // null before the start and after the close
     bool written_ = false;       // since the last flush
     std::size_t unanswered_ = 0; // records read since this side last wrote

@@ -90,7 +90,7 @@ std::optional<os::SharedMemory> receive_segment(os::Socket& socket, const Secret
     return memory;
 }
 
-class ShmMove final : public Move, public Retirable {
+class ShmMove final : public Move, public Disposable {
 public:
     ShmMove(Services& services, ChannelUser& user, MoveObserver& observer, ShmLink::Side side,
             const Offer& offer)
@@ -100,11 +100,11 @@ public:
           side_(side),
           token_(offer.token),
           socket_(AF_UNIX),
-          watch_(services.engine, [this](std::uint32_t) { on_ready(); }) {
+          watch_(services.strand, [this](os::Readiness) { on_ready(); }) {
         if (side == ShmLink::responder) {
             socket_.bind(socket_name(offer));
             socket_.listen();
-            watch_.start(socket_.get(), EPOLLIN);
+            watch_.start(socket_.get(), os::readable);
             return;
         }
         try {
@@ -116,13 +116,13 @@ public:
         }
         insist(is_own_user(socket_), "the peer is another user's, or in another container");
         memory_ = give_segment(socket_, token_);
-        watch_.start(socket_.get(), EPOLLOUT); // at once, from a fresh stack
+        watch_.start(socket_.get(), os::writable); // at once, from a fresh stack
     }
 
     void commit(const Route& route, Bytes private_data) noexcept override {
         Held<Stream> stream;
         try {
-            auto link = std::make_unique<ShmLink>(services_.engine, std::move(socket_),
+            auto link = std::make_unique<ShmLink>(user_.strand(), std::move(socket_),
                                                   std::move(memory_), side_);
             stream = Stream::make(services_, user_, std::move(link),
                                   {Path::shm, route.local, route.remote}, wanted_ord(user_));
@@ -138,7 +138,7 @@ public:
     void release() noexcept override {
         watch_.stop();
         socket_ = {};
-        services_.engine.lock().retire(*this);
+        delete_later();
     }
 
 private:
@@ -160,7 +160,7 @@ private:
             os::Socket caller = socket_.accept();
             if (!caller) return false;
             insist(is_own_user(caller), "the peer is another user's, or in another container");
-            watch_.start(caller.get(), EPOLLIN);
+            watch_.start(caller.get(), os::readable);
             socket_ = std::move(caller);
             accepted_ = true;
         }

@@ -2,6 +2,7 @@
 
 #include "udapl/list.hpp"
 #include "udapl/os/bytes.hpp"
+#include "udapl/progress/per_worker.hpp"
 
 #include <array>
 #include <boost/container/static_vector.hpp>
@@ -18,17 +19,17 @@ public:
     using Block = std::array<std::byte, block_size>;
 
     std::unique_ptr<Block> take() {
-        if (spare_.empty()) return std::make_unique_for_overwrite<Block>();
-        std::unique_ptr<Block> block = std::move(spare_.back());
-        spare_.pop_back();
+        if (spare_->empty()) return std::make_unique_for_overwrite<Block>();
+        std::unique_ptr<Block> block = std::move(spare_->back());
+        spare_->pop_back();
         return block;
     }
     void give_back(std::unique_ptr<Block> block) noexcept {
-        if (spare_.size() < spare_.capacity()) spare_.push_back(std::move(block));
+        if (spare_->size() < spare_->capacity()) spare_->push_back(std::move(block));
     }
 
 private:
-    boost::container::static_vector<std::unique_ptr<Block>, 8> spare_;
+    PerWorker<boost::container::static_vector<std::unique_ptr<Block>, 8>> spare_;
 };
 
 /// A queue of bytes in a borrowed block.

@@ -31,7 +31,7 @@ Initiator::Initiator(Services& services, ChannelUser& user, TcpSocket socket, By
 void Initiator::release() noexcept {
     exchange_.reset();
     socket_.close();
-    services_.engine.lock().retire(*this);
+    delete_later();
 }
 
 void Initiator::prepare_request(Bytes private_data) {
@@ -69,7 +69,7 @@ void Initiator::connect() {
 }
 
 void Initiator::send_request() {
-    exchange_.emplace(services_.engine, socket_, mpa::encode(request_), mpa::FrameType::reply,
+    exchange_.emplace(services_.strand, socket_, mpa::encode(request_), mpa::FrameType::reply,
                       [this](FrameExchange::Outcome outcome) { exchanged(outcome); });
 }
 

@@ -5,7 +5,7 @@
 namespace dapple {
 
 /// The active side until the Reply, when a `Stream` takes its place.
-class Initiator final : public Channel, public Retirable {
+class Initiator final : public Channel, public Disposable {
 public:
     /// Connects to `peer`.
     Initiator(Services& services, ChannelUser& user, const os::Address& peer, Bytes private_data);
@@ -15,7 +15,7 @@ public:
     void release() noexcept override;
     bool reached_peer() const override { return reached_peer_ || exchange_->sent_any(); }
     const Route& route() const override { return route_; }
-    const Transport& transport() const override { return services_.transport; }
+    const Capabilities& capabilities() const override { return services_.transport.capabilities(); }
 
 private:
     void prepare_request(Bytes private_data);

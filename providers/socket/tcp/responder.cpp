@@ -99,20 +99,20 @@ std::unique_ptr<Request> make_request(Services& services, TcpSocket& socket,
     return nullptr;
 }
 
-class PortListener final : public Listener, public Retirable {
+class PortListener final : public Listener, public Disposable {
 public:
     PortListener(Services& services, const os::Address& address, ListenerUser& user)
         : services_(services),
           user_(user),
           socket_(address.family()),
-          watch_(services.engine, [this](std::uint32_t) { accept_some(); }),
-          pause_(services.engine, [this] { watch_.change(EPOLLIN); }) {
+          watch_(services.strand, [this](os::Readiness) { accept_some(); }),
+          pause_(services.strand, [this] { watch_.change(os::readable); }) {
         socket_.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
         socket_.set_option(IPPROTO_IPV6, IPV6_V6ONLY, 0); // "every address" includes IPv4
         socket_.bind(address);
         socket_.listen();
         port_ = socket_.local_address().port();
-        watch_.start(socket_.get(), EPOLLIN);
+        watch_.start(socket_.get(), os::readable);
     }
 
     std::uint16_t port() const override { return port_; }
@@ -124,7 +124,7 @@ public:
         socket_.shut_down(SHUT_RDWR);
         socket_ = {};
         newcomers_.clear();
-        services_.engine.lock().retire(*this);
+        delete_later();
     }
 
 private:
@@ -132,9 +132,9 @@ private:
     struct Newcomer {
         Newcomer(PortListener& listener, os::Socket accepted)
             : socket(std::move(accepted)),
-              exchange(listener.services_.engine, socket, {}, mpa::FrameType::request,
+              exchange(listener.services_.strand, socket, {}, mpa::FrameType::request,
                        [&listener, this](Outcome outcome) { listener.settle(*this, outcome); }),
-              time_limit(listener.services_.engine,
+              time_limit(listener.services_.strand,
                          [&listener, this] { listener.settle(*this, Outcome::closed); }) {
             time_limit.start(
                 std::min<Duration>(request_time_limit, listener.services_.settings.peer_timeout));
@@ -189,7 +189,7 @@ private:
     std::list<Newcomer> newcomers_;
 };
 
-class SocketListener final : public Listener, public Retirable {
+class SocketListener final : public Listener, public Disposable {
 public:
     SocketListener(Services& services, TcpSocket socket, Bytes final_message, ListenerUser& user)
         : services_(services),
@@ -197,8 +197,8 @@ public:
           socket_(std::move(socket)),
           port_(socket_.local_address().port()),
           peer_(socket_.remote_address()),
-          time_limit_(services.engine, [this] { time_out(); }),
-          exchange_(std::in_place, services.engine, socket_,
+          time_limit_(services.strand, [this] { time_out(); }),
+          exchange_(std::in_place, services.strand, socket_,
                     std::vector(final_message.begin(), final_message.end()),
                     mpa::FrameType::request, [this](Outcome outcome) { settle(outcome); }) {
         start_clock();
@@ -213,7 +213,7 @@ public:
         exchange_.reset();
         if (untouched) socket_.give_back();
         socket_.close();
-        services_.engine.lock().retire(*this);
+        delete_later();
     }
 
 private:

@@ -42,7 +42,7 @@ Held<Channel> make_stream(Services& services, ChannelUser& user, TcpSocket& sock
         if (initiator) terms.objection = objection_to(*reply.enhancement);
     }
     const TcpLink::Framing framing{.crc = request.crc || reply.crc, .markers = peers.markers};
-    auto owned_link = std::make_unique<TcpLink>(services, socket, framing);
+    auto owned_link = std::make_unique<TcpLink>(services, user.strand(), socket, framing);
     TcpLink& link = *owned_link;
     Held<Stream> stream = Stream::make(services, user, std::move(owned_link), route, ord);
     stream->greet(terms, initiator ? reply.private_data : Bytes());
@@ -50,15 +50,15 @@ Held<Channel> make_stream(Services& services, ChannelUser& user, TcpSocket& sock
     return stream;
 }
 
-FrameExchange::FrameExchange(Engine& engine, TcpSocket& socket, std::vector<std::byte> output,
+FrameExchange::FrameExchange(Strand& strand, TcpSocket& socket, std::vector<std::byte> output,
                              mpa::FrameType expected, std::function<void(Outcome)> done)
     : socket_(socket),
       output_(std::move(output)),
       expected_(expected),
       done_(std::move(done)),
-      watch_(engine, [this](std::uint32_t) { on_ready(); }) {
+      watch_(strand, [this](os::Readiness) { on_ready(); }) {
     input_.reserve(mpa::frame_header_size + mpa::max_private_data);
-    watch_.start(socket_.get(), EPOLLIN);
+    watch_.start(socket_.get(), os::readable);
     // Nothing can fail any more, so from here on the program's socket may be touched.
     socket_.claim();
     send();
@@ -82,7 +82,7 @@ void FrameExchange::send() noexcept {
     const os::Transfer transfer = socket_.send(Bytes(output_).subspan(sent_));
     sent_ += transfer.size;
     error_ = transfer.error;
-    watch_.change(sent_all() ? EPOLLIN : EPOLLOUT);
+    watch_.change(sent_all() ? os::readable : os::writable);
 }
 
 void FrameExchange::on_ready() noexcept {

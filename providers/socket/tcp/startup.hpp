@@ -23,7 +23,7 @@ public:
     enum class Outcome { frame, malformed, closed };
 
     /// `done` is called once, never from the constructor, and may destroy the exchange.
-    FrameExchange(Engine& engine, TcpSocket& socket, std::vector<std::byte> output,
+    FrameExchange(Strand& strand, TcpSocket& socket, std::vector<std::byte> output,
                   mpa::FrameType expected, std::function<void(Outcome)> done);
 
     std::size_t sent() const { return sent_; }

@@ -6,6 +6,9 @@ namespace {
 /// One link makes no more reads than this before others have their turn.
 constexpr int max_reads_per_turn = 16;
 constexpr std::size_t max_fpdu = fpdu::size_for(0xFFFF);
+/// Where the user is short of room: enough for some small FPDUs, or to learn the size of a long
+/// one.
+constexpr std::size_t sparing_read = kibibyte;
 
 // Without CRCs.
 
@@ -43,6 +46,7 @@ bool TcpLink::read_input() noexcept {
         flush();
     }
     input_.return_if_empty();
+    if (paused_ && user_) update_watch();
     return came;
 }
 
@@ -56,6 +60,7 @@ os::Transfer TcpLink::read_once(bool& filled) {
     }
     if (place.empty()) {
         if (!crc_ && !finishing_ && input_.size() < read_ahead) space = space.first(read_ahead);
+        if (delivering() && !remainder_) space = space.first(std::min(space.size(), read_limit()));
         const os::Transfer transfer = socket_.receive(space);
         input_.append(transfer.size);
         filled = transfer.size == space.size();
@@ -71,6 +76,13 @@ os::Transfer TcpLink::read_once(bool& filled) {
     filled = transfer.size == pieces[0].iov_len + pieces[1].iov_len;
     if (placed > 0) deliver_part(place.first(placed));
     return transfer;
+}
+
+std::size_t TcpLink::read_limit() const {
+    if (const std::size_t appetite = user_->appetite(); appetite >= max_fpdu) return appetite;
+    if (input_.empty()) return sparing_read;
+    const std::size_t length = fpdu::parse(input_.bytes(), false).ulpdu_size;
+    return fpdu::size_for(length) - input_.size();
 }
 
 void TcpLink::deliver_input() {

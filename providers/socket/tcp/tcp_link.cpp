@@ -13,17 +13,19 @@ constexpr Duration watch_retry = 10ms;
 
 } // namespace
 
-TcpLink::TcpLink(Services& services, const TcpSocket& socket, Framing framing)
-    : services_(services),
-      watch_(services.engine, [this](std::uint32_t events) { on_ready(events); }),
+TcpLink::TcpLink(Services& services, Strand& strand, const TcpSocket& socket, Framing framing)
+    : Poller(strand),
+      Batch(strand),
+      services_(services),
+      watch_(strand, [this](os::Readiness events) { on_ready(events); }),
       framer_(framing.crc, framing.markers),
       markers_(framing.markers),
       mulpdu_(fpdu::mulpdu(socket.option(IPPROTO_TCP, TCP_MAXSEG), framing.markers)),
       output_(services.buffers),
       crc_(framing.crc),
       input_(services.buffers),
-      liveness_timer_(services.engine, [this] { check_liveness(); }) {
-    watch_.start(socket.get(), EPOLLIN);
+      liveness_timer_(strand, [this] { check_liveness(); }) {
+    watch_.start(socket.get(), os::readable);
 }
 
 void TcpLink::take_over(TcpSocket& socket, const Route& route, Bytes frame) noexcept {
@@ -47,30 +49,30 @@ void TcpLink::pause(bool paused) noexcept {
 
 void TcpLink::update_watch() noexcept {
     watch_again();
-    std::uint32_t events = blocked_ ? EPOLLOUT : 0U;
-    if (!input_ended_) events |= reading() ? EPOLLIN : EPOLLRDHUP;
+    os::Readiness events = blocked_ ? os::writable : 0U;
+    if (!input_ended_) events |= reading() ? os::readable : os::peer_closed;
     watch_.change(events);
 }
 
 void TcpLink::watch_again() noexcept try {
     direct_reads_ = 0;
     if (!unwatched_) return;
-    watch_.start(socket_.get(), EPOLLIN);
+    watch_.start(socket_.get(), os::readable);
     unwatched_ = false;
 } catch (const std::exception&) {
     liveness_timer_.start(watch_retry);
 }
 
-void TcpLink::on_ready(std::uint32_t events) noexcept {
-    if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) peer_closed_ = true;
-    if (blocked_ && (events & (EPOLLOUT | EPOLLHUP | EPOLLERR))) {
+void TcpLink::on_ready(os::Readiness events) noexcept {
+    if (events & (os::peer_closed | os::hung_up)) peer_closed_ = true;
+    if (blocked_ && (events & (os::writable | os::hung_up))) {
         blocked_ = false;
         flush();
         if (!blocked_ && delivering()) user_->link_writable();
         flush();
         update_watch();
     }
-    if (user_ && events != EPOLLOUT && read_input() && user_) note_busy();
+    if (user_ && events != os::writable && read_input() && user_) note_busy();
     if (user_ && input_ended_ && !blocked_) end(0);
 }
 
@@ -89,14 +91,11 @@ bool TcpLink::arm() noexcept {
 }
 
 void TcpLink::note_busy() noexcept {
-    if (services_.busy_link != this) {
-        if (services_.busy_link && services_.busy_link->arm()) services_.busy_link->deactivate();
-        services_.busy_link = this;
-        times_ready_ = 0;
-    }
+    if (is_exclusive()) return;
+    if (!claim_system_call()) times_ready_ = 0;
     if (++times_ready_ < times_ready_to_be_busy) return;
     read_in_this_pass_ = true;
-    services_.engine.activate(*this);
+    activate();
 }
 
 void TcpLink::check_liveness() noexcept {
@@ -146,8 +145,7 @@ void TcpLink::abort() noexcept {
     unwatched_ = false;
     liveness_timer_.stop();
     deactivate();
-    Batch::unlink();
-    if (services_.busy_link == this) services_.busy_link = nullptr;
+    drop();
     socket_.close();
 }
 

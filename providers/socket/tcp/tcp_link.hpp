@@ -21,7 +21,7 @@ public:
     };
 
     /// It watches `socket`, but does not own or change it until `take_over`.
-    TcpLink(Services& services, const TcpSocket& socket, Framing framing);
+    TcpLink(Services& services, Strand& strand, const TcpSocket& socket, Framing framing);
     ~TcpLink() override { close(); }
 
     /// Takes the socket, and first sends `frame` on it as plain bytes.
@@ -45,7 +45,7 @@ private:
         std::size_t trailer;
     };
 
-    void on_ready(std::uint32_t events) noexcept;
+    void on_ready(os::Readiness events) noexcept;
     bool poll() noexcept override;
     bool arm() noexcept override;
     void note_busy() noexcept;
@@ -62,14 +62,16 @@ private:
 
     bool read_input() noexcept;
     os::Transfer read_once(bool& filled);
+    std::size_t read_limit() const;
     void deliver_input();
     bool deliver_remainder();
     bool begin_remainder(const fpdu::Front& front, const ddp::Header& header);
     void deliver_part(Bytes part);
     void input_ended(int error) noexcept;
     bool delivering() const { return user_ && !finishing_; }
-    /// What a peer sent before it closed is bounded, so it is taken even while paused.
-    bool reading() const { return !paused_ || peer_closed_ || finishing_; }
+    /// What a peer sent before it closed is bounded, so it is taken even while paused. So is the
+    /// rest of an FPDU, which lets the buffer go.
+    bool reading() const { return !paused_ || peer_closed_ || finishing_ || !input_.empty(); }
 
     Services& services_;
     TcpSocket socket_;
@@ -96,7 +98,7 @@ private:
     bool peer_closed_ = false;
     bool input_ended_ = false;
     bool read_in_this_pass_ = false;
-    unsigned times_ready_ = 0;  // in a row, among all the transport's links
+    unsigned times_ready_ = 0;  // in a row, among the worker's links
     unsigned direct_reads_ = 0; // since the watch was last needed
     bool unwatched_ = false;
 

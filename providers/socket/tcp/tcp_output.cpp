@@ -119,7 +119,7 @@ void TcpLink::note_output(const os::Transfer& transfer, std::size_t offered) noe
 
 void TcpLink::push() noexcept {
     if (output_.empty() || blocked_) return;
-    if (const auto pass = services_.engine.passes(); pass != burst_pass_) {
+    if (const auto pass = passes(); pass != burst_pass_) {
         burst_pass_ = pass;
         burst_ = 0;
     }
@@ -127,7 +127,7 @@ void TcpLink::push() noexcept {
         const Time now = Clock::now();
         if (now - std::exchange(last_push_, now) < burst_gap) {
             burst_ = lone_posts;
-            return services_.engine.hold(*this);
+            return hold();
         }
         burst_ = 1;
     }

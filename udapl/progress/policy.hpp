@@ -1,0 +1,131 @@
+// Who attends to a worker's descriptors. This is the decision alone: it takes events and the time,
+// and answers with whom to wake and how to sleep. docs/architecture.md has the figure.
+#pragma once
+
+#include "udapl/os/clock.hpp"
+
+namespace dapple {
+
+/// Every constant of making progress.
+namespace pace {
+
+/// A program that drains an EVD and then watches memory has one empty poll, and must not take the
+/// lead for that.
+constexpr unsigned empty_polls_to_lead = 8;
+/// Callers lose the lead when they have made no pass for this long.
+constexpr Duration lease = 100us;
+/// The helper looks at their lease ever more rarely, since each look takes a processor from them.
+/// With the lease and the kernel's timer slack, this keeps data from waiting more than 1 ms.
+constexpr Duration longest_rest = 750us;
+/// A lead that ends sooner than this, with data waiting, did more harm than good. Callers are then
+/// refused it for a while, and for longer each time.
+constexpr Duration worthwhile_lead = 2ms;
+constexpr unsigned first_refusals = 64;
+constexpr unsigned most_refusals = 1024;
+
+/// A waiter's spin covers a round trip to a peer that has to be woken. Traffic prolongs it, but
+/// cancellation takes effect only in a sleep.
+constexpr Duration spin = 50us;
+constexpr Duration longest_spin = 2ms;
+/// Spinning pays only while the peer has a processor of its own. After each spin in vain, more and
+/// more waits go straight to sleep.
+constexpr unsigned most_spins_skipped = 512;
+
+/// With the kernel's timer slack, a batch leaves within about 150 µs.
+constexpr Duration batch_delay = 100us;
+
+/// Quiet pollers keep a pass from asking the kernel about all other sources for this long, and busy
+/// ones for twice as long after each scan in vain.
+constexpr Duration scan_interval = 10us;
+constexpr Duration longest_scan_interval = 160us;
+/// After this many, a poller is armed, so that idle connections cost a pass nothing.
+constexpr unsigned empty_polls_to_arm = 16384;
+
+/// So many calls in a row by one thread show that an EVD is that thread's. Each migration doubles
+/// the number, so that what threads share settles down.
+constexpr unsigned calls_to_migrate = 64;
+constexpr unsigned most_calls_to_migrate = 1 << 20;
+/// A worker whose thread has not called for this long may be given to another.
+constexpr Duration worker_idle = 100ms;
+
+} // namespace pace
+
+enum class Lead {
+    helper,             ///< it sleeps on the descriptors, and every poller is armed
+    passing_to_callers, ///< the helper has been woken to let go
+    passing_to_waiter,  ///< the same, and a waiter sleeps until it has
+    callers,            ///< they make passes, and the helper only watches their lease
+    waiter,             ///< one of them sleeps on the descriptors, and every poller is armed
+    relieving,          ///< that waiter has been woken to let go
+};
+
+enum class Wake { nobody, helper, leader };
+
+class Policy {
+public:
+    Lead lead() const { return lead_; }
+
+    // Anyone.
+
+    /// Whether somebody sleeps who relies on every poller being armed.
+    bool needs_arming() const { return lead_ == Lead::helper || lead_ == Lead::waiter; }
+    /// A poller has work, or cannot be armed.
+    Wake poller_left_active() const;
+    Wake batch_opened();
+
+    // A caller that polls.
+
+    Wake polled_in_vain(Time now) {
+        if (!needs_arming() || ++empty_polls_ < pace::empty_polls_to_lead) return Wake::nobody;
+        return poller_asks(now);
+    }
+    void found_event() { empty_polls_ = 0; }
+
+    // A caller that waits. The one that sleeps on a bell is the leader, and the others follow.
+
+    enum class Sleep { on_descriptors_and_bell, on_bell, as_follower };
+
+    Wake wait_began(Time now);
+    bool should_spin();
+    void spin_ended(bool paid);
+    Sleep waiter_sleeps(bool may_lead);
+    /// Returns whether it may lead again.
+    bool leader_woke();
+    /// A waiter has left, or is about to follow.
+    Wake waiter_withdrew();
+
+    // The helper.
+
+    struct Rest {
+        Wake wake;
+        bool on_descriptors; ///< as well as on its bell
+        Time until;
+        bool renewable; ///< it may sleep on without the lock, while `renewed` says so
+    };
+
+    Rest helper_sleeps(Time now);
+    /// The length of the next rest after one of `length`, or zero if the lease has lapsed.
+    static Duration renewed(Duration length, Time now, Time last_pass);
+    /// Returns whether the helper has taken the lead back. It then makes a pass.
+    bool helper_rested(Time now, Time last_pass);
+    void found_neglected(bool neglected, Time now);
+    /// The helper has flushed the batches.
+    void batches_tended();
+
+private:
+    Wake poller_asks(Time now);
+
+    Lead lead_ = Lead::helper;
+    Time lead_taken_;
+    unsigned empty_polls_ = 0;
+    unsigned refusals_left_ = 0;
+    unsigned next_refusals_ = pace::first_refusals;
+    unsigned spins_to_skip_ = 0;
+    unsigned spin_back_off_ = 0;
+
+    /// What the helper has a timer for.
+    enum class Batches { none, tended, opened_since } batches_ = Batches::none;
+    bool helper_dormant_ = false; ///< it watches no lease, because a waiter sleeps
+};
+
+} // namespace dapple

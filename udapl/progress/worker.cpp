@@ -1,0 +1,96 @@
+#include "udapl/progress/worker.hpp"
+
+#include <mutex>
+
+namespace dapple {
+
+Worker::Worker(Lock& lock) : lock_(lock) {
+    helper_bell_watch_.start(helper_bell_.descriptor(), os::readable);
+}
+
+void Worker::start() {
+    helper_ = os::Thread("dapple", [this] { help(); });
+}
+
+os::Thread Worker::stop() noexcept {
+    stopping_ = true;
+    helper_bell_.ring();
+    return std::move(helper_);
+}
+
+void Worker::poll() noexcept {
+    const Time now = clock_.turn();
+    wake(policy_.polled_in_vain(now));
+    caller_pass(now, Scan::when_due);
+    lock_.give_way();
+}
+
+bool Worker::caller_pass(Time now, Scan scan) noexcept {
+    last_pass_.store(now, std::memory_order_relaxed);
+    const bool worked = advance(now, scan);
+    arm_if_needed();
+    return worked;
+}
+
+void Worker::arm_if_needed() noexcept {
+    if (policy_.needs_arming() && !arm()) wake(policy_.poller_left_active());
+}
+
+void Worker::wake(Wake whom) noexcept {
+    if (whom == Wake::helper) helper_bell_.ring();
+    if (whom == Wake::leader) leader_bell_.ring();
+}
+
+/// The helper never spins.
+void Worker::help() noexcept {
+    const std::lock_guard guard(lock_);
+    while (!stopping_) {
+        helper_bell_.clear();
+        const Policy::Rest rest = policy_.helper_sleeps(Clock::now());
+        helper_bell_watch_.change(rest.on_descriptors ? os::readable : 0);
+        wake(rest.wake);
+        rest.on_descriptors ? helper_lead(rest.until) : helper_rest(rest);
+    }
+}
+
+void Worker::helper_lead(Time until) noexcept {
+    if (!arm()) until = at_once;
+    os::Epoll::Space space;
+    os::Epoll::Events ready;
+    {
+        const Unlocked unlocked(lock_);
+        ready = await(space, until);
+    }
+    // Only to a thread that missed that gap: beside a spinning one, yielding costs a time slice.
+    lock_.give_way();
+    // First, so that what this pass holds back has its chance of company.
+    flush_batches();
+    policy_.batches_tended();
+    advance(ready);
+}
+
+void Worker::helper_rest(const Policy::Rest& rest) noexcept {
+    const auto last_pass = [this] { return last_pass_.load(std::memory_order_relaxed); };
+    std::uint64_t seen = 0;
+    {
+        const Unlocked unlocked(lock_);
+        Time until = rest.until;
+        for (Duration length = pace::lease;; until = Clock::now() + length) {
+            const os::Woken woken = os::sleep_on({helper_bell_.descriptor(), -1}, until);
+            seen = passes();
+            if (woken != os::Woken::by_deadline || !rest.renewable) break;
+            length = Policy::renewed(length, Clock::now(), last_pass());
+            if (length == Duration()) break;
+        }
+    }
+    flush_batches();
+    policy_.batches_tended();
+    arm_if_needed();
+    // One long pass looks like none until it ends.
+    const Time now = Clock::now();
+    if (policy_.helper_rested(now, passes() == seen ? last_pass() : now)) {
+        policy_.found_neglected(advance(now, Scan::now), now);
+    }
+}
+
+} // namespace dapple

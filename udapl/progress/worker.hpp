@@ -1,0 +1,58 @@
+// What one thread needs to move data without meeting another: a lock, a reactor, and a helper
+// thread for when the program does not call. It only carries out what its `Policy` says.
+#pragma once
+
+#include "udapl/progress/lock.hpp"
+#include "udapl/progress/policy.hpp"
+#include "udapl/progress/reactor.hpp"
+
+namespace dapple {
+
+class Waiter;
+
+class Worker final : public Reactor, public Padded {
+public:
+    explicit Worker(Lock& lock);
+
+    Lock& lock() const { return lock_; }
+
+    /// A caller looked for an event and found none: makes a pass.
+    void poll() noexcept;
+    /// A caller looked for an event and found one.
+    void found_event() noexcept { policy_.found_event(); }
+
+    void start();
+    /// Tells the helper to end. Join it with the lock free.
+    os::Thread stop() noexcept;
+    /// Waits that began here, less those that ended here. They may migrate in between.
+    int waits() const { return waits_; }
+
+private:
+    friend Waiter;
+
+    bool caller_pass(Time now, Scan scan) noexcept;
+    void arm_if_needed() noexcept;
+    void wake(Wake whom) noexcept;
+    void poller_activated() noexcept override { wake(policy_.poller_left_active()); }
+    void batch_opened() noexcept override { wake(policy_.batch_opened()); }
+
+    void help() noexcept;
+    void helper_lead(Time until) noexcept;
+    void helper_rest(const Policy::Rest& rest) noexcept;
+
+    Lock& lock_;
+    Policy policy_;
+    LoopClock clock_;             // of the callers' passes
+    std::atomic<Time> last_pass_; // the resting helper reads it without the lock, as a hint
+
+    int waits_ = 0;
+    std::uint64_t followers_woken_ = 0;
+    os::Bell leader_bell_;
+
+    bool stopping_ = false;
+    os::Bell helper_bell_;
+    Watch helper_bell_watch_{own_strand_, nullptr}; // muted unless the helper leads
+    os::Thread helper_;
+};
+
+} // namespace dapple
