@@ -48,8 +48,9 @@ DAT_RETURN extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list ar
     DAT_RETURN result = DAT_SUCCESS;
     if (operation == DAT_IB_OPEN_QUERY_OP) {
         // The registry passes the adapter's name in place of a handle.
-        result = with_entry(static_cast<const char*>(handle),
-                            [&](Entry& entry) { ib::open_and_query(entry, Arguments(list)); });
+        result = with_instance(static_cast<const char*>(handle), [&](ProviderInstance& instance) {
+            ib::open_and_query(instance, Arguments(list));
+        });
     } else {
         bool on_ep = false;
         if (within(operation, DAT_IB_FETCH_AND_ADD_OP, DAT_IB_RDMA_WRITE_IMMED_OP)) {

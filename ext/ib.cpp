@@ -38,7 +38,7 @@ DAT_RETURN write_with_immediate(Ep& ep, Arguments arguments) {
     return ep.post_write_with_immediate(count, triplets, cookie, remote, immediate, flags);
 }
 
-void open_and_query(Entry& entry, Arguments arguments) {
+void open_and_query(ProviderInstance& instance, Arguments arguments) {
     auto* result = arguments.next<DAT_IA_HANDLE*>();
     const auto ia_mask = arguments.next<DAT_IA_ATTR_MASK>();
     auto* ia_attributes = arguments.next<DAT_IA_ATTR*>();
@@ -48,8 +48,8 @@ void open_and_query(Entry& entry, Arguments arguments) {
 
     DAT_EVD_HANDLE async_evd = DAT_EVD_ASYNC_EXISTS;
     DAT_IA_HANDLE handle = DAT_HANDLE_NULL;
-    Ia::open(entry, 0, &async_evd, &handle);
-    auto& ia = static_cast<Ia&>(*Object::find(&entry.table, handle, Ia::type));
+    Ia::open(instance, 0, &async_evd, &handle);
+    auto& ia = static_cast<Ia&>(*Object::find(&instance.table, handle, Ia::type));
     try {
         ia.query(nullptr, ia_mask, ia_attributes, provider_mask, provider_attributes);
     } catch (const Error&) {

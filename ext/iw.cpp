@@ -27,7 +27,7 @@ public:
     }
 
 private:
-    void request_arrived(std::unique_ptr<Request> request) noexcept override {
+    void request_arrived(std::unique_ptr<ConnectionRequest> request) noexcept override {
         ServicePoint::request_arrived(std::move(request));
         if (!listener_) return;
         log::warn("cannot convert socket {}: its one request could not be delivered", socket_);

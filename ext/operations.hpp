@@ -9,7 +9,7 @@
 
 namespace dapple {
 
-struct Entry;
+struct ProviderInstance;
 class Ep;
 
 /// The variable arguments of dat_extension_op. C++ does not order the arguments of a call, so take
@@ -47,7 +47,7 @@ DAT_RETURN compare_and_swap(Ep& ep, Arguments arguments);
 DAT_RETURN write_with_immediate(Ep& ep, Arguments arguments);
 void query_counters(Object& object, Arguments arguments);
 void print_counters(Object& object, Arguments arguments);
-void open_and_query(Entry& entry, Arguments arguments);
+void open_and_query(ProviderInstance& instance, Arguments arguments);
 
 } // namespace ib
 } // namespace dapple

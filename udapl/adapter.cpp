@@ -7,30 +7,30 @@
 
 namespace dapple {
 
-Adapter::Adapter(Entry& its_entry)
-    : entry(its_entry),
-      settings(entry.instance_data, entry.platform_data),
-      workers(entry.locks),
+Adapter::Adapter(ProviderInstance& its_instance)
+    : instance(its_instance),
+      settings(instance.instance_data, instance.platform_data),
+      workers(instance.locks),
       host_{strand, regions, settings, [this] { report_catastrophe(); }},
-      transports_(entry.parts.open_transports(host_)),
+      transports_(instance.parts.open_transports(host_)),
       capabilities_(transport_for(Origin::address).capabilities()),
-      reported_address_(home().address) {
+      reported_address_(ia_address().published) {
     if (settings.extension == DAT_EXTENSION_NONE) {
         settings.extension = capabilities_.natural_extension;
     }
-    entry.locks.set_log_level(settings.log);
+    instance.locks.set_log_level(settings.log);
     collect_named_attributes();
     workers.first().start();
 }
 
 Adapter::~Adapter() {
     wait_for_drains();
-    agents.stop(entry.locks);
+    agents.stop(instance.locks);
     workers.stop();
-    entry.locks.run_deferred();
+    instance.locks.run_deferred();
     while (!transports_.list.empty()) {
         transports_.list.pop_back();
-        entry.locks.run_deferred();
+        instance.locks.run_deferred();
     }
 }
 
@@ -41,20 +41,20 @@ Transport& Adapter::transport_for(Origin origin) const {
     return **best;
 }
 
-HandleCell& Adapter::enrol(Object& object, DAT_HANDLE_TYPE type) {
+HandleCell& Adapter::allocate_handle(Object& object, DAT_HANDLE_TYPE type) {
     require(population_[type] < limit(type), DAT_INSUFFICIENT_RESOURCES);
-    HandleCell& cell = entry.handles.take(entry.table);
+    HandleCell& cell = instance.handles.take(instance.table);
     cell.object = &object;
     cell.type = type;
-    cell.lock.store(&entry.locks.first(), std::memory_order_relaxed);
+    cell.lock.store(&instance.locks.first(), std::memory_order_relaxed);
     ++population_[type];
     return cell;
 }
 
-void Adapter::strike_off(HandleCell& cell) noexcept {
+void Adapter::free_handle(HandleCell& cell) noexcept {
     --population_[cell.type];
-    cell.lock.store(&entry.locks.first(), std::memory_order_relaxed);
-    entry.handles.give_back(cell);
+    cell.lock.store(&instance.locks.first(), std::memory_order_relaxed);
+    instance.handles.give_back(cell);
 }
 
 DAT_COUNT Adapter::limit(DAT_HANDLE_TYPE type) const {
@@ -84,7 +84,7 @@ void Adapter::hang_up() {
 void Adapter::wait_for_drains() {
     const Time deadline = Clock::now() + settings.linger;
     while (std::ranges::any_of(transports_.list, &Transport::draining) && Clock::now() < deadline) {
-        const Unlocked unlocked(entry.locks);
+        const Unlocked unlocked(instance.locks);
         std::this_thread::sleep_for(100us);
     }
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "udapl/entry.hpp"
 #include "udapl/objects/object.hpp"
 #include "udapl/progress/agents.hpp"
 #include "udapl/progress/per_worker.hpp"
 #include "udapl/progress/workers.hpp"
+#include "udapl/provider_instance.hpp"
 #include "udapl/settings.hpp"
 #include "udapl/transport/regions.hpp"
 
@@ -38,14 +38,14 @@ private:
 /// close, and so do its threads and descriptors.
 class Adapter : Pinned {
 public:
-    explicit Adapter(Entry& its_entry);
+    explicit Adapter(ProviderInstance& its_instance);
     /// It unlocks while connections drain and the threads end.
     ~Adapter();
 
     /// The best transport for such connections. That for addresses describes the adapter.
     Transport& transport_for(Origin origin) const;
     MemoryDomain& memory() const { return *transports_.memory; }
-    const Home& home() const { return transport_for(Origin::address).home(); }
+    const IaAddress& ia_address() const { return transport_for(Origin::address).ia_address(); }
     const Capabilities& capabilities() const { return capabilities_; }
 
     void describe(DAT_IA_ATTR& attributes);
@@ -54,8 +54,8 @@ public:
     DAT_IA_ADDRESS_PTR reported_address() { return reported_address_.get(); }
 
     /// Gives a new object its handle, if the limit for its type allows.
-    HandleCell& enrol(Object& object, DAT_HANDLE_TYPE type);
-    void strike_off(HandleCell& cell) noexcept;
+    HandleCell& allocate_handle(Object& object, DAT_HANDLE_TYPE type);
+    void free_handle(HandleCell& cell) noexcept;
 
     /// Checks the second and third arguments of a post, and makes them the memory of `work`.
     void gather(Work& work, DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, const Pz* pz,
@@ -74,7 +74,7 @@ public:
     /// It unlocks, for at most `linger`.
     void wait_for_drains();
 
-    Entry& entry;
+    ProviderInstance& instance;
     Settings settings;
     Regions regions;
     PerWorker<WorkPool> works;

@@ -96,7 +96,7 @@ void Adapter::describe(DAT_IA_ATTR& attributes) {
         .extension_supported = settings.extension,
         .extension_version = DAT_IB_EXTENSION_VERSION,
     };
-    set_name(attributes.adapter_name, entry.info.ia_name);
+    set_name(attributes.adapter_name, instance.info.ia_name);
     transport_for(Origin::address).describe_hardware(attributes);
     attributes.max_ep_per_srq = std::min(attributes.max_ep_per_srq, attributes.max_eps);
 }
@@ -108,13 +108,13 @@ void Adapter::describe(DAT_PROVIDER_ATTR& attributes) {
         .provider_version_major = DAPPLE_VERSION_MAJOR,
         .provider_version_minor = DAPPLE_VERSION_MINOR,
         // OFA's registry finds the entry again by the version and the thread flag.
-        .dapl_version_major = entry.info.dapl_version_major,
-        .dapl_version_minor = entry.info.dapl_version_minor,
+        .dapl_version_major = instance.info.dapl_version_major,
+        .dapl_version_minor = instance.info.dapl_version_minor,
         .lmr_mem_types_supported = DAT_MEM_TYPE(DAT_MEM_TYPE_LMR | DAT_MEM_TYPE_SHARED_VIRTUAL),
         .iov_ownership_on_return = DAT_IOV_CONSUMER,
         .dat_qos_supported = every_qos,
         .completion_flags_supported = every_completion_flag,
-        .is_thread_safe = entry.info.is_thread_safe,
+        .is_thread_safe = instance.info.is_thread_safe,
         .max_private_data_size = can.max_private_data,
         .supports_multipath = DAT_FALSE,
         .ep_creator = DAT_PSP_CREATES_EP_IFASKED,

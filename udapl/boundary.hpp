@@ -2,8 +2,8 @@
 // failures into DAT_RETURN.
 #pragma once
 
-#include "udapl/entry.hpp"
 #include "udapl/objects/worker_object.hpp"
+#include "udapl/provider_instance.hpp"
 
 #include <pthread.h>
 #include <mutex>
@@ -66,7 +66,7 @@ template <class T, class Function, class... Args>
 DAT_RETURN under_all_locks(DAT_HANDLE handle, Function function, Args... arguments) {
     const HandleCell* cell = cell_of(handle);
     if (!cell) return invalid_handle<T>;
-    const std::lock_guard guard(Entry::of(*cell).locks);
+    const std::lock_guard guard(ProviderInstance::of(*cell).locks);
     T* object = object_in<T>(*cell);
     return object ? result_of(function, *object, arguments...) : invalid_handle<T>;
 }
@@ -78,11 +78,11 @@ public:
     ~OwnLock() { Lock::held().unlock(); }
 
     /// Lets go meanwhile, so the handle may be stale afterwards.
-    [[gnu::cold, gnu::noinline]] static void follow_thread(const HandleCell& cell) noexcept {
+    [[gnu::cold, gnu::noinline]] static void migrate_to_caller(const HandleCell& cell) noexcept {
         Lock::held().unlock();
         {
-            const std::lock_guard guard(Entry::of(cell).locks);
-            if (cell.object) cell.object->follow_thread();
+            const std::lock_guard guard(ProviderInstance::of(cell).locks);
+            if (cell.object) cell.object->migrate_to_caller();
         }
         take(cell);
     }
@@ -108,7 +108,7 @@ DAT_RETURN under_own_lock(os::Cancellable cancellable, DAT_HANDLE handle, Functi
     T* object = object_in<T>(*cell);
     if constexpr (std::is_base_of_v<EventObject, T>) {
         if (object && object->count_call()) [[unlikely]] {
-            OwnLock::follow_thread(*cell);
+            OwnLock::migrate_to_caller(*cell);
             object = object_in<T>(*cell);
         }
         Lock::held().caller_cancellable = cancellable;
@@ -134,12 +134,12 @@ DAT_RETURN with(DAT_HANDLE handle, Function function, Args... arguments) {
 
 /// Calls `function` with the entry that is registered as `name`.
 template <class Function>
-DAT_RETURN with_entry(const char* name, const Function& function) {
+DAT_RETURN with_instance(const char* name, const Function& function) {
     return detail::hold_off_cancellation([&](os::Cancellable) {
-        Entry* entry = Entry::named(name);
-        require(entry != nullptr, DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
-        const std::lock_guard guard(entry->locks);
-        return detail::result_of(function, *entry);
+        ProviderInstance* instance = ProviderInstance::named(name);
+        require(instance != nullptr, DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+        const std::lock_guard guard(instance->locks);
+        return detail::result_of(function, *instance);
     });
 }
 

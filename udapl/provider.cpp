@@ -18,52 +18,52 @@ namespace {
 using RegistryCall = decltype(&dat_registry_add_provider);
 
 struct Registered {
-    Entry* entry;
+    ProviderInstance* instance;
     RegistryCall remove;
 };
 
-struct Entries {
+struct Instances {
     std::timed_mutex mutex; // taken before any entry's locks
-    std::list<Entry> all;
+    std::list<ProviderInstance> all;
     std::vector<Registered> registered;
 };
 
 /// Never destroyed: other threads and late destructors may still call while the process exits.
-std::atomic<Entries*> entries;
+std::atomic<Instances*> instances;
 bool inherited = false; // with the fork handlers, which must not be registered twice
 
 void before_fork() {
-    entries.load()->mutex.lock();
-    for (Entry& entry : entries.load()->all) entry.locks.lock();
+    instances.load()->mutex.lock();
+    for (ProviderInstance& instance : instances.load()->all) instance.locks.lock();
 }
 
 void after_fork_in_parent() {
-    for (Entry& entry : entries.load()->all) entry.locks.unlock();
-    entries.load()->mutex.unlock();
+    for (ProviderInstance& instance : instances.load()->all) instance.locks.unlock();
+    instances.load()->mutex.unlock();
 }
 
 /// The child inherits no adapter, and may open its own.
 void after_fork_in_child() {
     inherited = true;
     os::close_after_fork();
-    for (Entry& entry : entries.load()->all) {
-        entry.handles.disown();
-        if (entry.adapter) entry.parents = std::exchange(entry.adapter, nullptr);
-        entry.locks.unlock_in_child();
+    for (ProviderInstance& instance : instances.load()->all) {
+        instance.handles.disown();
+        if (instance.adapter) instance.parents = std::exchange(instance.adapter, nullptr);
+        instance.locks.unlock_in_child();
     }
-    entries.load()->mutex.unlock();
+    instances.load()->mutex.unlock();
 }
 
 /// Unlike a local static's guard, pthread_once starts afresh in a child that was forked inside it.
-Entries& get_entries() {
+Instances& get_instances() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-    alignas(Entries) static std::array<std::byte, sizeof(Entries)> storage;
+    alignas(Instances) static std::array<std::byte, sizeof(Instances)> storage;
     pthread_once(&once, []() noexcept {
         if (inherited) return;
-        entries = new (storage.data()) Entries;
+        instances = new (storage.data()) Instances;
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     });
-    return *entries;
+    return *instances;
 }
 
 /// A normal exit is a deliberate close of every connection. The library is never unloaded, so this
@@ -71,14 +71,14 @@ Entries& get_entries() {
 [[gnu::destructor]] void close_connections_at_exit() {
     // `exit` may have been called by a signal handler that interrupted the holder of a lock.
     constexpr Duration patience = 1s;
-    Entries* known = entries;
+    Instances* known = instances;
     if (!known || !known->mutex.try_lock_until(std::chrono::system_clock::now() + patience)) return;
     const std::lock_guard list_guard(known->mutex, std::adopt_lock);
     const auto for_each_adapter = [&](void (Adapter::*step)()) {
-        for (Entry& entry : known->all) {
-            if (!entry.locks.try_lock_until(Clock::now() + patience)) continue;
-            const std::lock_guard guard(entry.locks, std::adopt_lock);
-            if (entry.adapter) (entry.adapter->*step)();
+        for (ProviderInstance& instance : known->all) {
+            if (!instance.locks.try_lock_until(Clock::now() + patience)) continue;
+            const std::lock_guard guard(instance.locks, std::adopt_lock);
+            if (instance.adapter) (instance.adapter->*step)();
         }
     };
     for_each_adapter(&Adapter::hang_up);
@@ -91,24 +91,25 @@ bool same(const DAT_PROVIDER_INFO& a, const DAT_PROVIDER_INFO& b) {
            a.dapl_version_minor == b.dapl_version_minor;
 }
 
-Entry& find_or_make(std::list<Entry>& all, const DAT_PROVIDER_INFO& info,
-                    const ProviderParts& parts) {
-    for (Entry& entry : all) {
-        if (same(entry.info, info)) return entry;
+ProviderInstance& find_or_make(std::list<ProviderInstance>& all, const DAT_PROVIDER_INFO& info,
+                               const ProviderParts& parts) {
+    for (ProviderInstance& instance : all) {
+        if (same(instance.info, info)) return instance;
     }
-    Entry& entry = all.emplace_back();
-    entry.info = info;
-    entry.parts = parts;
-    fill_table(entry.table);
+    ProviderInstance& instance = all.emplace_back();
+    instance.info = info;
+    instance.parts = parts;
+    fill_table(instance.table);
     // OFA's registry finds the entry again by this name when an IA closes.
-    entry.table.device_name = entry.info.ia_name;
-    entry.table.extension = &entry;
-    entry.table.handle_extendedop_func = parts.extension_op;
-    return entry;
+    instance.table.device_name = instance.info.ia_name;
+    instance.table.extension = &instance;
+    instance.table.handle_extendedop_func = parts.extension_op;
+    return instance;
 }
 
-void strike_off(Entries& known, const Entry& entry) {
-    std::erase_if(known.registered, [&](const Registered& each) { return each.entry == &entry; });
+void unlist(Instances& known, const ProviderInstance& instance) {
+    std::erase_if(known.registered,
+                  [&](const Registered& each) { return each.instance == &instance; });
 }
 
 /// Field 8, if Dapple's registry is the one that is initialising this entry.
@@ -154,11 +155,11 @@ RegistryCall registry_call(void* registry, const char* name) {
 
 } // namespace
 
-Entry* Entry::named(const char* name) {
-    Entries& known = get_entries();
+ProviderInstance* ProviderInstance::named(const char* name) {
+    Instances& known = get_instances();
     const std::lock_guard guard(known.mutex);
     for (auto each = known.registered.rbegin(); each != known.registered.rend(); ++each) {
-        if (name && std::strcmp(each->entry->info.ia_name, name) == 0) return each->entry;
+        if (name && std::strcmp(each->instance->info.ia_name, name) == 0) return each->instance;
     }
     return nullptr;
 }
@@ -177,35 +178,36 @@ void register_provider(const DAT_PROVIDER_INFO* info, const char* instance_data,
     const RegistryCall remove = registry_call(registry, "dat_registry_remove_provider");
     if (!add || !remove) return log::error("the provider finds no DAT registry in this process");
 
-    Entries& known = get_entries();
+    Instances& known = get_instances();
     std::unique_lock list_guard(known.mutex);
-    Entry& entry = find_or_make(known.all, *info, parts);
+    ProviderInstance& instance = find_or_make(known.all, *info, parts);
     {
-        const std::lock_guard guard(entry.locks);
-        entry.instance_data = instance_data ? instance_data : "";
-        entry.platform_data = platform_data ? platform_data : "";
+        const std::lock_guard guard(instance.locks);
+        instance.instance_data = instance_data ? instance_data : "";
+        instance.platform_data = platform_data ? platform_data : "";
     }
-    strike_off(known, entry);
-    known.registered.push_back({&entry, remove});
+    unlist(known, instance);
+    known.registered.push_back({&instance, remove});
     list_guard.unlock();
-    add(&entry.table, &entry.info);
+    add(&instance.table, &instance.info);
 } catch (const std::bad_alloc&) {
     errno = ENOMEM; // the registry's only clue
 }
 
 void unregister_provider(const DAT_PROVIDER_INFO* info) noexcept {
-    Entries* known = entries;
+    Instances* known = instances;
     if (!known) return;
     std::unique_lock list_guard(known->mutex);
-    const auto found = std::ranges::find_if(
-        known->registered, [&](const Registered& each) { return same(each.entry->info, *info); });
+    const auto found = std::ranges::find_if(known->registered, [&](const Registered& each) {
+        return same(each.instance->info, *info);
+    });
     if (found == known->registered.end()) return;
-    const auto [entry, remove] = *found;
+    const auto [instance, remove] = *found;
     list_guard.unlock();
     // In this order, a child forked meanwhile can open whatever its registry lists.
-    remove(&entry->table, &entry->info);
+    remove(&instance->table, &instance->info);
     list_guard.lock();
-    strike_off(*known, *entry);
+    unlist(*known, *instance);
 }
 
 } // namespace dapple

@@ -3,7 +3,7 @@
 
 #include "udapl/os/clock.hpp"
 #include "udapl/os/log.hpp"
-#include "udapl/transport/home.hpp"
+#include "udapl/transport/ia_address.hpp"
 
 #include <dat2/udat.h>
 #include <string>

@@ -38,7 +38,8 @@ constexpr Call<T, Function, Strand::Holds::own_lock> data_call;
 
 DAT_RETURN open_ia(char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
                    DAT_IA_HANDLE* ia) {
-    return with_entry(name, [&](Entry& entry) { Ia::open(entry, async_length, async_evd, ia); });
+    return with_instance(
+        name, [&](ProviderInstance& instance) { Ia::open(instance, async_length, async_evd, ia); });
 }
 
 } // namespace

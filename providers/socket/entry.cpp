@@ -10,14 +10,14 @@ namespace {
 using namespace dapple;
 
 Transports open_transports(const TransportHost& host) {
-    const auto home = Home::find(host.settings.places);
-    if (!home) {
+    const auto ia_address = IaAddress::find(host.settings.places);
+    if (!ia_address) {
         log::info("no interface of this host is up and configured as {}",
                   names_of(host.settings.places));
         fail(DAT_INVALID_ADDRESS);
     }
     Transports transports;
-    add_software(transports, host, *home);
+    add_software(transports, host, *ia_address);
     return transports;
 }
 

@@ -63,19 +63,20 @@ public:
 
     std::unique_ptr<Zone> create_zone() override { return std::make_unique<Zone>(); }
 
-    std::unique_ptr<Registration> register_memory(Zone&, MutableBytes memory,
-                                                  DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE) override {
+    std::unique_ptr<RegisteredMemory> register_memory(Zone&, MutableBytes memory,
+                                                      DAT_MEM_PRIV_FLAGS rights,
+                                                      DAT_VA_TYPE) override {
         // A device refuses such memory too. Here it would let a peer crash the process.
         const bool writing = (rights & (DAT_MEM_PRIV_LOCAL_WRITE_FLAG | remote_changes)) != 0;
         const bool accessible =
-            os::is_accessible(memory, writing ? os::Access::write : os::Access::read);
+            os::is_accessible(memory, writing ? os::Permission::write : os::Permission::read);
         if (!accessible) {
             log::info("not registering {} bytes at {}: some page of them cannot be {}",
                       memory.size(), static_cast<const void*>(memory.data()),
                       writing ? "written" : "read");
         }
         require_argument(accessible, 3);
-        auto registration = std::make_unique<Registration>();
+        auto registration = std::make_unique<RegisteredMemory>();
         registration->local_key = registration->remote_key = regions_.random_key();
         return registration;
     }
@@ -90,14 +91,14 @@ private:
 
 class Software final : public Transport {
 public:
-    Software(const TransportHost& host, const Home& home, Mover* mover)
-        : memory(host.regions), home_(home), services_(host, *this), shm_(services_) {
+    Software(const TransportHost& host, const IaAddress& ia_address, Mover* mover)
+        : memory(host.regions), ia_address_(ia_address), services_(host, *this), shm_(services_) {
         if (mover) services_.movers.push_back(mover);
         if (host.settings.shm) services_.movers.push_back(&shm_);
     }
 
     const Capabilities& capabilities() const override { return software_capabilities; }
-    const Home& home() const override { return home_; }
+    const IaAddress& ia_address() const override { return ia_address_; }
 
     std::vector<NamedValue> attributes() const override {
         return {{"DAPPLE_TRANSPORT", "software"},
@@ -138,7 +139,7 @@ public:
     SoftwareMemory memory;
 
 private:
-    Home home_;
+    IaAddress ia_address_;
     Services services_;
     shm::ShmMover shm_;
     DAT_COUNT max_connections_ = room_for_connections();
@@ -146,9 +147,9 @@ private:
 
 } // namespace
 
-void add_software(Transports& transports, const TransportHost& host, const Home& home,
+void add_software(Transports& transports, const TransportHost& host, const IaAddress& ia_address,
                   Mover* mover) {
-    auto software = std::make_unique<Software>(host, home, mover);
+    auto software = std::make_unique<Software>(host, ia_address, mover);
     if (!transports.memory) transports.memory = &software->memory;
     transports.list.push_back(std::move(software));
 }

@@ -6,7 +6,7 @@ namespace dapple {
 
 /// Adds standard iWARP over TCP, and shared memory between Dapple peers on one host. It issues the
 /// contexts unless an earlier transport does. `mover`, if any, is tried before shared memory.
-void add_software(Transports& transports, const TransportHost& host, const Home& home,
+void add_software(Transports& transports, const TransportHost& host, const IaAddress& ia_address,
                   Mover* mover = nullptr);
 
 } // namespace dapple

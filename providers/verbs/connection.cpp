@@ -46,7 +46,7 @@ Connection::Connection(Nic& nic, ChannelUser& user, MoveObserver* observer)
 
 Held<Connection> Connection::connect(Nic& nic, ChannelUser& user, MoveObserver* observer,
                                      const os::Address& address, Bytes private_data) {
-    os::Address local = nic.device.home().address;
+    os::Address local = nic.device.ia_address().published;
     // A device cannot reach the loopback interface, but it can reach itself.
     os::Address remote = address.is_loopback() ? local.with_port(address.port()) : address;
     require(remote.family() == local.family(), DAT_INVALID_ADDRESS,

@@ -85,7 +85,8 @@ std::optional<Device> Device::open(std::span<ibv_device*> devices, const Place& 
         addresses = os::routable_addresses();
     } else {
         reason = fmt::format("no RDMA device serves {}", name);
-        for (const Home& home : Home::at(place)) addresses.push_back(home.address);
+        for (const IaAddress& ia_address : IaAddress::at(place))
+            addresses.push_back(ia_address.published);
     }
 
     for (const os::Address& address : addresses) {
@@ -102,7 +103,7 @@ std::optional<Device> Device::open(std::span<ibv_device*> devices, const Place& 
 }
 
 Device::Device(ibv_device& device, std::uint8_t port, const os::Address& address)
-    : port_(port), home_{address, address} {
+    : port_(port), ia_address_{address, address} {
     protect_from_fork();
     context_ = own(ibv_open_device(&device), "ibv_open_device");
     os::set_close_on_fork(context_->cmd_fd, true);

@@ -36,7 +36,7 @@ public:
     static std::optional<Device> open(const std::vector<Place>& places, std::string& reason);
 
     ibv_context* context() const { return context_.get(); }
-    const Home& home() const { return home_; }
+    const IaAddress& ia_address() const { return ia_address_; }
     const Traits& traits() const { return traits_; }
     const Capabilities& capabilities() const { return capabilities_; }
     const ibv_device_attr& limits() const { return limits_; }
@@ -54,7 +54,7 @@ private:
 
     Owned<ibv_context> context_;
     std::uint8_t port_;
-    Home home_;
+    IaAddress ia_address_;
     ibv_device_attr limits_{};
     ibv_port_attr link_{};
     ibv_gid gid_{}; // the port's first, which OFA reports

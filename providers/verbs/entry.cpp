@@ -11,10 +11,10 @@ Transports fall_back(const TransportHost& host, std::string reason) {
     const Settings& settings = host.settings;
     log::info("no verbs for this adapter: {}", reason);
     require(settings.fallback, DAT_INVALID_ADDRESS);
-    std::optional<Home> home = Home::find(settings.places);
-    if (!home) home = Home::instead_of(settings.places, reason);
+    std::optional<IaAddress> ia_address = IaAddress::find(settings.places);
+    if (!ia_address) ia_address = IaAddress::instead_of(settings.places, reason);
     Transports transports{.fallback_reason = std::move(reason)};
-    add_software(transports, host, *home);
+    add_software(transports, host, *ia_address);
     return transports;
 }
 
@@ -27,7 +27,7 @@ Transports open_transports(const TransportHost& host) {
     verbs::VerbsTransport& hardware = *owned;
     Transports transports{.memory = &hardware};
     transports.list.push_back(std::move(owned));
-    add_software(transports, host, hardware.home(), &hardware.mover());
+    add_software(transports, host, hardware.ia_address(), &hardware.mover());
     return transports;
 }
 

@@ -4,7 +4,7 @@
 
 namespace dapple::verbs {
 
-class ManagedRequest final : public Request, ManagerClient {
+class ManagedRequest final : public ConnectionRequest, ManagerClient {
 public:
     ManagedRequest(Nic& nic, ManagerEvent& event);
 

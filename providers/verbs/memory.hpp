@@ -45,7 +45,7 @@ private:
     DAT_RMR_CONTEXT key_;
 };
 
-class MemoryRegion final : public Registration {
+class MemoryRegion final : public RegisteredMemory {
 public:
     MemoryRegion(const Device& device, Zone& zone, MutableBytes memory, DAT_MEM_PRIV_FLAGS rights);
     ~MemoryRegion() override;

@@ -14,15 +14,15 @@ public:
         : nic_(nic), user_(user), observer_(observer) {}
 
     Offer make_offer() {
-        const os::Address& home = nic_.device.home().address;
+        const os::Address& ia_address = nic_.device.ia_address().published;
         token_ = os::random<Token>();
         listener_ = listen_on_free_port(nic_.settings.ports, [&](std::uint16_t port) {
-            return listen(nic_, home.with_port(port), *this);
+            return listen(nic_, ia_address.with_port(port), *this);
         });
-        return {token_, home.with_port(listener_->port()), nic_.device.traits().iwarp};
+        return {token_, ia_address.with_port(listener_->port()), nic_.device.traits().iwarp};
     }
 
-    void follow(const Offer& offer) {
+    void accept_offer(const Offer& offer) {
         connection_ = Connection::connect(nic_, user_, &observer_, offer.listener, offer.token);
     }
 
@@ -40,7 +40,7 @@ public:
     }
 
 private:
-    void request_arrived(std::unique_ptr<Request> request) noexcept override {
+    void request_arrived(std::unique_ptr<ConnectionRequest> request) noexcept override {
         if (!holds_token(request->private_data(), token_)) {
             return log::warn("refusing {}, which lacks the token of a converted socket",
                              request->route().remote);
@@ -72,12 +72,13 @@ Held<Move> PairMover::offer(ChannelUser& user, MoveObserver& observer, const Rou
     return move;
 }
 
-Held<Move> PairMover::follow(ChannelUser& user, MoveObserver& observer, const Route&, Bytes offer) {
+Held<Move> PairMover::accept_offer(ChannelUser& user, MoveObserver& observer, const Route&,
+                                   Bytes offer) {
     const std::optional<Offer> made = Offer::decode(offer);
     require(made.has_value(), DAT_INVALID_PARAMETER);
     require(made->iwarp == nic_.device.traits().iwarp, DAT_INVALID_ADDRESS);
     Held<PairMove> move(new PairMove(nic_, user, observer));
-    move->follow(*made);
+    move->accept_offer(*made);
     return move;
 }
 

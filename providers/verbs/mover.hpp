@@ -15,8 +15,8 @@ public:
     bool suits(const Route&, bool converted_socket) const override { return converted_socket; }
     Held<Move> offer(ChannelUser& user, MoveObserver& observer, const Route& route,
                      std::vector<std::byte>& offer) override;
-    Held<Move> follow(ChannelUser& user, MoveObserver& observer, const Route& route,
-                      Bytes offer) override;
+    Held<Move> accept_offer(ChannelUser& user, MoveObserver& observer, const Route& route,
+                            Bytes offer) override;
 
 private:
     Nic& nic_;

@@ -132,7 +132,7 @@ void QueuePair::post_receive(Work& receive) noexcept {
 
 void QueuePair::post_request(Work& request) noexcept {
     ibv_send_wr wr; // for a transfer, a driver reads only what belongs to the opcode
-    wr.wr_id = request.note = next_id(in_order);
+    wr.wr_id = request.transport_data = next_id(in_order);
     wr.next = nullptr;
     wr.sg_list = elements_of(request);
     wr.num_sge = static_cast<int>(request.segments.size());
@@ -183,12 +183,12 @@ void QueuePair::post_other(Work& request, ibv_send_wr& wr) noexcept {
                         .rkey = request.remote_key};
         error = raw_->post(wr);
     }
-    if (error != 0) refused(request.note, error);
+    if (error != 0) refused(request.transport_data, error);
 }
 
 /// The pieces share one id, and only the last is signalled.
 int QueuePair::post_split_read(Work& request, ibv_send_wr& wr) noexcept {
-    if (traits_.soft_iwarp) wr.wr_id = request.note = posted_ + late_read;
+    if (traits_.soft_iwarp) wr.wr_id = request.transport_data = posted_ + late_read;
     if (wr.send_flags & IBV_SEND_FENCE) {
         ibv_send_wr fence{
             .wr_id = wr.wr_id, .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_FENCE};
@@ -282,7 +282,7 @@ void QueuePair::request_done(std::uint64_t id) noexcept {
 void QueuePair::retire_requests() noexcept {
     while (queues_ && !queues_->requests().empty()) {
         const Work& oldest = queues_->requests().front();
-        if (oldest.note > reached(oldest.note)) return;
+        if (oldest.transport_data > reached(oldest.transport_data)) return;
         if (oldest.operation == Operation::bind) [[unlikely]]
             binds_.pop_front();
         queues_->complete_request();
@@ -356,7 +356,7 @@ void QueuePair::settle() noexcept {
 
     if (!queues_ || !failure_ || queues_->requests().empty()) return;
     Work& oldest = queues_->requests().front();
-    if (oldest.note != failure_->id) return;
+    if (oldest.transport_data != failure_->id) return;
     if (!queues_->still_valid(oldest) && oldest.operation != Operation::bind) {
         failure_->status = DAT_DTO_ERR_LOCAL_PROTECTION;
         owner_.pair_failed("a request failed", "its memory is no longer registered");

@@ -58,7 +58,8 @@ public:
 
 private:
     /// The low bits of a work request's id. Those above number the send queue's work, and a
-    /// request keeps its id in `Work::note`. The two kinds of request each complete in order.
+    /// request keeps its id in `Work::transport_data`. The two kinds of request each complete in
+    /// order.
     enum Kind : std::uint64_t { shared_buffer, receive_buffer, in_order, late_read, hello };
     static constexpr std::uint64_t kinds = 8;
     static_assert(alignof(Work) >= kinds, "the id of a shared buffer is its address");

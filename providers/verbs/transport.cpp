@@ -24,7 +24,7 @@ VerbsTransport::VerbsTransport(const TransportHost& host, Device device)
       file_watch_(host.strand, [this](os::Readiness) { check_device_file(); }) {
     nic_.drain_events = [this] { drain_events(); };
     events_.start(nic_.device.context()->async_fd, os::readable);
-    os::Address address = nic_.device.home().address;
+    os::Address address = nic_.device.ia_address().published;
     os::check(rdma_bind_addr(lookout_.get(), address.get()), "rdma_bind_addr");
     if (nic_.device.traits().soft_iwarp || nic_.device.traits().soft_roce) watch_device_file();
 }
@@ -46,9 +46,9 @@ std::unique_ptr<Zone> VerbsTransport::create_zone() {
     return std::make_unique<ProtectionDomain>(usable().device);
 }
 
-std::unique_ptr<Registration> VerbsTransport::register_memory(Zone& zone, MutableBytes memory,
-                                                              DAT_MEM_PRIV_FLAGS rights,
-                                                              DAT_VA_TYPE) {
+std::unique_ptr<RegisteredMemory> VerbsTransport::register_memory(Zone& zone, MutableBytes memory,
+                                                                  DAT_MEM_PRIV_FLAGS rights,
+                                                                  DAT_VA_TYPE) {
     return std::make_unique<MemoryRegion>(usable().device, zone, memory, rights);
 }
 

@@ -13,16 +13,16 @@ public:
     Mover& mover() { return mover_; }
 
     const Capabilities& capabilities() const override { return nic_.device.capabilities(); }
-    const Home& home() const override { return nic_.device.home(); }
+    const IaAddress& ia_address() const override { return nic_.device.ia_address(); }
     std::vector<NamedValue> attributes() const override { return nic_.device.attributes(); }
     void describe_hardware(DAT_IA_ATTR& attributes) const override {
         nic_.device.describe(attributes);
     }
 
     std::unique_ptr<Zone> create_zone() override;
-    std::unique_ptr<Registration> register_memory(Zone& zone, MutableBytes memory,
-                                                  DAT_MEM_PRIV_FLAGS rights,
-                                                  DAT_VA_TYPE addressing) override;
+    std::unique_ptr<RegisteredMemory> register_memory(Zone& zone, MutableBytes memory,
+                                                      DAT_MEM_PRIV_FLAGS rights,
+                                                      DAT_VA_TYPE addressing) override;
     std::unique_ptr<Window> create_window(Zone& zone, DAT_RMR_SCOPE scope) override;
 
     bool serves(Origin origin) const override { return origin == Origin::address; }

@@ -18,7 +18,7 @@ if(DAPPLE_FUZZ)
     set_target_properties(fuzzers PROPERTIES ENABLE_EXPORTS ON)
 endif()
 
-foreach(target conf startup stream notes ring)
+foreach(target conf startup stream control ring)
     dapple_test(replay.${target} ISOLATED COMMAND fuzz_replay ${target})
     if(DAPPLE_FUZZ)
         dapple_test(fuzz.${target} ISOLATED LABEL fuzz TIMEOUT 86400

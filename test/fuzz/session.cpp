@@ -17,10 +17,10 @@ enum class Step : U8 {
     bind,
     revoke,
     disconnect,
-    // Only for the target `notes`.
-    note,
+    // Only for the target `control_target`.
+    control,
     offer,
-    follow,
+    accept_offer,
     scribble,
     count,
 };
@@ -95,9 +95,9 @@ private:
         case Step::disconnect:
             return check(
                 dat_ep_disconnect(endpoint_.handle, DAT_CLOSE_FLAGS(script_.number() & 1)));
-        case Step::note: return send_note();
+        case Step::control: return send_control();
         case Step::offer: return offer();
-        case Step::follow: return follow();
+        case Step::accept_offer: return accept_offer();
         case Step::scribble:
             if (!ring_) return;
             scribble(script_, ring_->layout);
@@ -163,10 +163,10 @@ private:
         ++posted_;
     }
 
-    void send_note() {
+    void send_control() {
         const Kind kind{script_.number()};
         const U8 value = script_.number();
-        write(note_message({kind, value}, script_.chunk()).fpdu(peer_.crc));
+        write(control_message({kind, value}, script_.chunk()).fpdu(peer_.crc));
     }
 
     /// An offer that Dapple can follow, to a socket of our own.
@@ -176,11 +176,11 @@ private:
         offered_ = os::Socket(AF_UNIX);
         offered_.bind(RingPeer::socket_name(secrets));
         offered_.listen();
-        write(note_message({Kind::offer}, secrets + text(view_)).fpdu(peer_.crc));
+        write(control_message({Kind::offer}, secrets + text(view_)).fpdu(peer_.crc));
     }
 
     /// Takes up Dapple's offer, rightly or with one bit of the token wrong.
-    void follow() {
+    void accept_offer() {
         const bool wrong = script_.number() & 1;
         while (offer_due_ && peer_.absorb(20ms)) advance();
         if (offer_.empty() || endpoint_.state() != DAT_EP_STATE_COMPLETION_PENDING) return;
@@ -204,11 +204,11 @@ private:
     }
 
     void notice(const Message& message) {
-        const auto note = Note::from(message.header);
-        if (!note) return;
-        if (note->kind == Kind::offer) offer_ = message.payload;
+        const auto control = Control::from(message.header);
+        if (!control) return;
+        if (control->kind == Kind::offer) offer_ = message.payload;
         // An offer comes from a timer. Whatever the peer sends meanwhile may call it off.
-        offer_due_ = note->kind == Kind::hello && (note->value & Note::move_bits) != 0;
+        offer_due_ = control->kind == Kind::hello && (control->value & Control::move_bits) != 0;
     }
 
     void finish() {
@@ -255,10 +255,10 @@ private:
 void run_stream(Bytes input) {
     static const Host host("tcp-nocrc");
     static DAT_PZ_HANDLE other_zone = host.make_zone();
-    Session(host, other_zone, input).play(Step::note);
+    Session(host, other_zone, input).play(Step::control);
 }
 
-void run_notes(Bytes input) {
+void run_control(Bytes input) {
     static const Host host("shm");
     static DAT_PZ_HANDLE other_zone = host.make_zone();
     Session(host, other_zone, input).play(Step::count);
@@ -268,8 +268,8 @@ Data segment(const Message& message, U16 zeros = 0, U8 split = 0) {
     return numbers(Step::segment) + chunk(message.ulpdu()) + numbers(zeros, split);
 }
 
-Data note(Kind kind, U8 value = 0) {
-    return numbers(Step::note, kind, value) + chunk({});
+Data control(Kind kind, U8 value = 0) {
+    return numbers(Step::control, kind, value) + chunk({});
 }
 
 /// Scripts for a connection that is established.
@@ -313,25 +313,25 @@ std::vector<Data> stream_seeds() {
     return seeds;
 }
 
-std::vector<Data> notes_seeds() {
+std::vector<Data> control_seeds() {
     const Data proposal = numbers(with_rtr) + segment(marked_rtr({Kind::hello, 1}));
-    const Data moved = proposal + numbers(Step::follow, U8{0}) + note(Kind::ready);
-    const Data choice = numbers(U8{with_rtr | as_responder}) + note(Kind::hello, 1) +
+    const Data moved = proposal + numbers(Step::accept_offer, U8{0}) + control(Kind::ready);
+    const Data choice = numbers(U8{with_rtr | as_responder}) + control(Kind::hello, 1) +
                         segment(tagged(Opcode::read_response, 1, 0));
     std::vector<Data> seeds{
-        numbers(U8{0}) + note(Kind::hello) + note(Kind::goodbye),
-        numbers(U8{0}) + segment(note_message({Kind::hello, Note::acknowledges_writes})) +
+        numbers(U8{0}) + control(Kind::hello) + control(Kind::goodbye),
+        numbers(U8{0}) + segment(control_message({Kind::hello, Control::acknowledges_writes})) +
             numbers(Step::post_write, U16{8}, Step::post_write, U16{8}) +
-            note(Kind::acknowledgement, 1) + note(Kind::goodbye, 2),
-        proposal + note(Kind::stay) + note(Kind::goodbye),
-        proposal + numbers(Step::follow, U8{1}) + note(Kind::ready),
+            control(Kind::acknowledgement, 1) + control(Kind::goodbye, 2),
+        proposal + control(Kind::decline) + control(Kind::goodbye),
+        proposal + numbers(Step::accept_offer, U8{1}) + control(Kind::ready),
         moved + numbers(Step::scribble, U16{192}) + chunk(hex("00000080 1e00 0100 c140")),
         moved + numbers(Step::scribble, U16{0}) + chunk(hex("ffffffff")) +
             segment(send_message(1), 2000),
-        moved + segment(note_message({Kind::goodbye})),
-        choice + numbers(Step::offer) + note(Kind::ready) + numbers(Step::post_send, U16{2000}),
-        choice + numbers(Step::offer) + note(Kind::stay),
-        choice + numbers(Step::note, Kind::offer, U8{0}) + chunk(noise(40)),
+        moved + segment(control_message({Kind::goodbye})),
+        choice + numbers(Step::offer) + control(Kind::ready) + numbers(Step::post_send, U16{2000}),
+        choice + numbers(Step::offer) + control(Kind::decline),
+        choice + numbers(Step::control, Kind::offer, U8{0}) + chunk(noise(40)),
     };
     for (const Data& script : conversations()) seeds.push_back(moved + script);
     return seeds;
@@ -340,6 +340,6 @@ std::vector<Data> notes_seeds() {
 } // namespace
 
 const Target stream{"stream", run_stream, stream_seeds};
-const Target notes{"notes", run_notes, notes_seeds};
+const Target control_target{"control", run_control, control_seeds};
 
 } // namespace dapple::fuzz

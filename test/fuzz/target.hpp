@@ -13,16 +13,16 @@ struct Target {
     std::vector<Data> (*seeds)();
 };
 
-extern const Target conf, startup, stream, notes, ring;
+extern const Target conf, startup, stream, control_target, ring;
 
 /// Also makes Dapple quiet, and quick to give up a closing connection.
 inline const Target& prepare(std::string_view name) {
     setenv("DAPPLE_LOG", "off", 0);
     setenv("DAPPLE_LINGER", "0", 0);
-    for (const Target* target : {&conf, &startup, &stream, &notes, &ring}) {
+    for (const Target* target : {&conf, &startup, &stream, &control_target, &ring}) {
         if (target->name == name) return *target;
     }
-    throw std::invalid_argument("the targets are conf, startup, stream, notes and ring");
+    throw std::invalid_argument("the targets are conf, startup, stream, control and ring");
 }
 
 /// Reads an input as a series of values. Past its end there are zeros.

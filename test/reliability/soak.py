@@ -23,7 +23,7 @@ CLIENTS = 3
 SAMPLES = 8
 # The allocator keeps what the busiest moment needed, and that moment may come late.
 SLACK_KIB = 4096
-CASE = transaction(f"-i 100 -t 2 -w 2 {MIXED}")
+CASE = transaction(100, f"-t 2 -w 2 {MIXED}")
 
 
 def loop(side: Side, seconds: float) -> int:

@@ -267,13 +267,14 @@ TEST(Atomics, compare_swap_compares_and_swaps_only_masked_bits) {
     EXPECT_EQ(swap.apply(0x1111'2223'3333'4444), 0x1111'2223'3333'4444U);
 }
 
-TEST(Notes, are_told_from_other_writes) {
-    const Note note{Kind::ready, 0xABCDEF};
-    EXPECT_EQ(note.offset(), 0xDA991E'01'03'ABCDEF);
-    EXPECT_EQ(Note::from(note.as_write()).value().offset(), note.offset());
-    EXPECT_FALSE(Note::from(Note::stag + 1, note.offset()));
-    EXPECT_FALSE(Note::from(Note::stag, note.offset() ^ 1ULL << 40));
-    EXPECT_FALSE(Note::from(tagged(Opcode::read_response, Note::stag, note.offset()).header));
+TEST(ControlMessages, are_told_from_other_writes) {
+    const Control control{Kind::ready, 0xABCDEF};
+    EXPECT_EQ(control.offset(), 0xDA991E'01'03'ABCDEF);
+    EXPECT_EQ(Control::from(control.as_write()).value().offset(), control.offset());
+    EXPECT_FALSE(Control::from(Control::stag + 1, control.offset()));
+    EXPECT_FALSE(Control::from(Control::stag, control.offset() ^ 1ULL << 40));
+    EXPECT_FALSE(
+        Control::from(tagged(Opcode::read_response, Control::stag, control.offset()).header));
 }
 
 } // namespace

@@ -120,7 +120,7 @@ struct Hostile : testing::Test {
     std::unique_ptr<RingPeer> move_to_ring(const Endpoint& endpoint) {
         Peer peer(host);
         auto ring = std::make_unique<RingPeer>(RingPeer::propose(peer, host, endpoint));
-        peer.send(note_message({Kind::ready}));
+        peer.send(control_message({Kind::ready}));
         insist(endpoint.next_change() == established && endpoint.path() == "shm", "a move");
         return ring;
     }

@@ -86,12 +86,12 @@ Message fetch_add(std::uint32_t msn, std::uint32_t stag, std::uint64_t offset,
     return untagged(Opcode::atomic_request, Queue::request, msn, request.encode().bytes());
 }
 
-Message note_message(const Note& note, Bytes payload) {
-    return write_message(Note::stag, note.offset(), payload);
+Message control_message(const Control& control, Bytes payload) {
+    return write_message(Control::stag, control.offset(), payload);
 }
 
-Message marked_rtr(const Note& hello) {
-    return read_request(1, Note::stag, hello.offset(), 0);
+Message marked_rtr(const Control& hello) {
+    return read_request(1, Control::stag, hello.offset(), 0);
 }
 
 Data request_frame(std::string_view digits) {
@@ -248,13 +248,13 @@ os::Socket RingPeer::pass(Bytes offer, const os::Descriptor& segment) {
 }
 
 Data RingPeer::propose(Peer& peer, const Host& host, const Endpoint& endpoint) {
-    const Note hello{Kind::hello, 1};
+    const Control hello{Kind::hello, 1};
     peer.call(host, endpoint, with_read_rtr);
     peer.send(marked_rtr(hello));
-    insist(peer.next().header == note_message(hello).header, "a hello that chooses the move");
+    insist(peer.next().header == control_message(hello).header, "a hello that chooses the move");
     insist(peer.next().header.opcode() == Opcode::read_response, "the answer to the RTR");
     Message offer = peer.next();
-    insist(offer.header == note_message({Kind::offer}).header, "an offer");
+    insist(offer.header == control_message({Kind::offer}).header, "an offer");
     return std::move(offer.payload);
 }
 

@@ -2,9 +2,9 @@
 // loopback. It uses Dapple's codec, which test/unit holds to the standards' vectors.
 #pragma once
 
+#include "providers/socket/codec/control.hpp"
 #include "providers/socket/codec/fpdu.hpp"
 #include "providers/socket/codec/mpa.hpp"
-#include "providers/socket/codec/note.hpp"
 #include "providers/socket/shm/ring.hpp"
 #include "test/wire/host.hpp"
 #include "udapl/os/shared_memory.hpp"
@@ -16,7 +16,7 @@ using ddp::Header;
 using ddp::Opcode;
 using ddp::Queue;
 using rdmap::Fault;
-using Kind = Note::Kind;
+using Kind = Control::Kind;
 
 /// A DDP segment.
 struct Message {
@@ -37,9 +37,9 @@ Message read_request(std::uint32_t msn, std::uint32_t stag, std::uint64_t offset
                      std::uint32_t size);
 Message fetch_add(std::uint32_t msn, std::uint32_t stag, std::uint64_t offset,
                   std::uint64_t addend);
-Message note_message(const Note& note, Bytes payload = {});
+Message control_message(const Control& control, Bytes payload = {});
 /// The Read RTR that carries a Dapple initiator's `hello`.
-Message marked_rtr(const Note& hello);
+Message marked_rtr(const Control& hello);
 
 /// Start-up frames, from the digits of what follows the key.
 Data request_frame(std::string_view digits);

@@ -13,8 +13,8 @@ struct Writes : testing::Test {
     Peer dapple_peer(const Endpoint& endpoint, std::uint32_t features) {
         Peer peer(host);
         peer.call(host, endpoint, revision_1);
-        peer.send(note_message({Kind::hello, features}));
-        EXPECT_EQ(peer.next().header, note_message({Kind::hello, features}).header);
+        peer.send(control_message({Kind::hello, features}));
+        EXPECT_EQ(peer.next().header, control_message({Kind::hello, features}).header);
         EXPECT_EQ(endpoint.next_change(), established);
         return peer;
     }
@@ -32,7 +32,7 @@ struct Writes : testing::Test {
         EXPECT_EQ(rdmap::ReadRequest::decode(request.payload).size, 0U);
     }
     static Message acknowledgement(std::uint32_t value) {
-        return note_message({Kind::acknowledgement, value});
+        return control_message({Kind::acknowledgement, value});
     }
     Message asking_write() const {
         Message write = write_message(memory.key, 0, text("data"));
@@ -112,7 +112,7 @@ TEST_F(Writes, with_write_completion_sent_nothing_is_asked) {
 }
 
 TEST_F(Writes, only_a_signalled_one_asks_and_only_a_true_count_completes_it) {
-    Peer peer = dapple_peer(ep, Note::acknowledges_writes);
+    Peer peer = dapple_peer(ep, Control::acknowledges_writes);
     post(ep, 0, DAT_COMPLETION_SUPPRESS_FLAG);
     post(ep);
     EXPECT_FALSE(peer.next().header.requests_ack());
@@ -126,7 +126,7 @@ TEST_F(Writes, only_a_signalled_one_asks_and_only_a_true_count_completes_it) {
 }
 
 TEST_F(Writes, a_batch_of_input_gets_one_acknowledgement_and_only_on_request) {
-    Peer peer = dapple_peer(ep, Note::acknowledges_writes);
+    Peer peer = dapple_peer(ep, Control::acknowledges_writes);
     peer.send(write_message(memory.key, 0, text("data")));
     EXPECT_TRUE(peer.stays_silent());
     peer.write(asking_write().fpdu() + write_message(0, 0).fpdu() + asking_write().fpdu());
@@ -135,7 +135,7 @@ TEST_F(Writes, a_batch_of_input_gets_one_acknowledgement_and_only_on_request) {
 }
 
 TEST_F(Writes, an_acknowledgement_that_waits_for_a_post_in_vain_leaves_alone) {
-    Peer peer = dapple_peer(ep, Note::acknowledges_writes);
+    Peer peer = dapple_peer(ep, Control::acknowledges_writes);
     ep.post_send({});
     peer.next();
     peer.send(asking_write());
@@ -143,10 +143,10 @@ TEST_F(Writes, an_acknowledgement_that_waits_for_a_post_in_vain_leaves_alone) {
 }
 
 TEST_F(Writes, a_goodbye_completes_what_it_counts_and_flushes_the_rest) {
-    Peer peer = dapple_peer(ep, Note::acknowledges_writes);
+    Peer peer = dapple_peer(ep, Control::acknowledges_writes);
     post(ep);
     post(ep);
-    peer.send(note_message({Kind::goodbye, 1}));
+    peer.send(control_message({Kind::goodbye, 1}));
     EXPECT_EQ(ep.next_request().status, DAT_DTO_SUCCESS);
     EXPECT_EQ(ep.next_request().status, DAT_DTO_ERR_FLUSHED);
     EXPECT_EQ(ep.next_change(), disconnected);

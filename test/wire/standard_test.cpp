@@ -23,7 +23,7 @@ struct Standard : testing::Test {
         EXPECT_EQ(next_of_substance(peer).ulpdu(), send_message(1, text("ping")).ulpdu());
     }
 
-    const Message hello = note_message({Kind::hello, Note::acknowledges_writes});
+    const Message hello = control_message({Kind::hello, Control::acknowledges_writes});
     Host host{"tcp-nocrc"};
     Memory memory{host, 128 * kibibyte};
     Endpoint ep{host};
@@ -161,7 +161,7 @@ TEST_F(Standard, the_initiator_nudges_a_responder_that_is_slow_to_answer_its_rtr
 TEST_F(Standard, a_read_that_waits_for_the_slot_of_the_rtr_leaves_when_that_is_answered) {
     Peer peer = responder.answer(ep, reply_frame("50 02 0004 8001 4001"));
     peer.next();
-    peer.send(note_message({Kind::hello}));
+    peer.send(control_message({Kind::hello}));
     ASSERT_EQ(ep.next_change(), established);
     ep.post_read(memory.part(0, 4), 7);
     peer.send(tagged(Opcode::read_response, 1, 0));
@@ -326,16 +326,16 @@ TEST_F(Standard, a_peer_that_said_hello_must_say_goodbye) {
         const Endpoint endpoint(host);
         Peer peer(host);
         peer.call(host, endpoint, revision_1);
-        peer.send(note_message({Kind::hello}));
-        EXPECT_EQ(peer.next().header, note_message({Kind::hello}).header);
+        peer.send(control_message({Kind::hello}));
+        EXPECT_EQ(peer.next().header, control_message({Kind::hello}).header);
         EXPECT_EQ(endpoint.next_change(), established);
-        if (polite) peer.send(note_message({Kind::goodbye}));
+        if (polite) peer.send(control_message({Kind::goodbye}));
         peer.send_fin();
         EXPECT_EQ(endpoint.next_change(), polite ? disconnected : broken);
     }
 }
 
-TEST_F(Standard, a_later_version_with_unknown_moves_and_notes_is_served) {
+TEST_F(Standard, a_later_version_with_unknown_moves_and_control_messages_is_served) {
     const Host sharing("shm");
     const Endpoint endpoint(sharing);
     Peer peer(sharing);
@@ -344,7 +344,7 @@ TEST_F(Standard, a_later_version_with_unknown_moves_and_notes_is_served) {
     EXPECT_EQ(peer.next().header, hello.header);
     EXPECT_EQ(endpoint.next_change(), established);
     endpoint.post_receive({});
-    peer.send(note_message({Kind{200}, 0, 9}));
+    peer.send(control_message({Kind{200}, 0, 9}));
     peer.send(send_message(1));
     EXPECT_EQ(endpoint.next_receive().status, DAT_DTO_SUCCESS);
     EXPECT_EQ(endpoint.path(), "tcp");

@@ -109,7 +109,7 @@ TEST_F(Hostile, a_key_opens_only_what_it_was_issued_for) {
         expect_closed(what, key, Fault::tagged_invalid_stag, Fault::source_invalid_stag);
     };
     for (const std::uint32_t guess : {0U, 1U, ~0U, memory.key + 1, memory.key - 1,
-                                      memory.key + 0x100, memory.key ^ 0x80000000, Note::stag}) {
+                                      memory.key + 0x100, memory.key ^ 0x80000000, Control::stag}) {
         expect_unknown("a guess", guess);
     }
     Memory freed(host, 64);
@@ -250,7 +250,7 @@ TEST_F(Hostile, a_bad_segment_or_token_keeps_the_connection_on_tcp) {
         Data offer = RingPeer::propose(peer, host, endpoint);
         if (segment == &sound) offer[RingPeer::secret_size] ^= std::byte{1};
         const os::Socket socket = RingPeer::pass(offer, *segment);
-        EXPECT_EQ(peer.next().header, note_message({Kind::stay}).header);
+        EXPECT_EQ(peer.next().header, control_message({Kind::decline}).header);
         EXPECT_EQ(endpoint.next_change(), established);
         EXPECT_EQ(endpoint.path(), "tcp");
     }

@@ -23,7 +23,7 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 /// The private data of a request and of its acceptance. A count of 0 dismisses the server.
-struct Greeting {
+struct TrialRequest {
     static constexpr std::uint32_t this_version = 0x44505201;
 
     boost::endian::big_uint32_t version = this_version;
@@ -34,7 +34,7 @@ struct Greeting {
     boost::endian::big_uint32_t size = 0, count = 0, window = 0, rmr_context = 0;
     boost::endian::big_uint64_t address = 0;
 
-    static Greeting of(const Trial& trial, const Link& link) {
+    static TrialRequest of(const Trial& trial, const Link& link) {
         return {this_version,
                 trial.operation,
                 trial.test,
@@ -47,8 +47,8 @@ struct Greeting {
                 link.buffers().virtual_address};
     }
 
-    static std::optional<Greeting> parse(const void* data, DAT_COUNT size) {
-        Greeting greeting;
+    static std::optional<TrialRequest> parse(const void* data, DAT_COUNT size) {
+        TrialRequest greeting;
         if (size < DAT_COUNT(sizeof greeting)) return std::nullopt;
         std::memcpy(&greeting, data, sizeof greeting);
         return greeting.version == this_version ? std::optional(greeting) : std::nullopt;
@@ -191,12 +191,12 @@ void be_target(Link& link, const Trial& trial) {
 }
 
 /// A failure is printed before the client learns of it, since a local client then kills its server.
-void serve_trial(const Adapter& adapter, DAT_CR_HANDLE request, const Greeting& greeting) {
+void serve_trial(const Adapter& adapter, DAT_CR_HANDLE request, const TrialRequest& greeting) {
     std::optional<Link> link;
     try {
         link.emplace(adapter, greeting.trial(), Role::target);
         link->set_peer(greeting.buffers());
-        Greeting reply = Greeting::of(greeting.trial(), *link);
+        TrialRequest reply = TrialRequest::of(greeting.trial(), *link);
         check(dat_cr_accept(request, link->endpoint().get(), sizeof reply, &reply), "accept");
         request = DAT_HANDLE_NULL;
         be_target(*link, greeting.trial());
@@ -225,10 +225,10 @@ int run_local_server(const std::string& adapter_name, const LocalServer::Body& b
 
 Measurement measure(const Adapter& adapter, const Service& server, const Trial& trial) {
     Link link(adapter, trial, Role::initiator);
-    start_connect(link.endpoint(), server, Greeting::of(trial, link).bytes());
+    start_connect(link.endpoint(), server, TrialRequest::of(trial, link).bytes());
     const DAT_CONNECTION_EVENT_DATA accepted =
         expect(link.connection_events(), DAT_CONNECTION_EVENT_ESTABLISHED).connect_event_data;
-    const auto reply = Greeting::parse(accepted.private_data, accepted.private_data_size);
+    const auto reply = TrialRequest::parse(accepted.private_data, accepted.private_data_size);
     if (!reply) throw std::runtime_error("the server is not this version of dapple perf");
     link.set_peer(reply->buffers());
 
@@ -254,7 +254,7 @@ void dismiss(const Adapter& adapter, const Service& server) {
     const Evd completions = adapter.make_evd(1, DAT_EVD_DTO_FLAG);
     const Evd events = adapter.make_evd(4, DAT_EVD_CONNECTION_FLAG);
     const Endpoint endpoint = adapter.make_endpoint(completions, events, nullptr);
-    start_connect(endpoint, server, Greeting{}.bytes());
+    start_connect(endpoint, server, TrialRequest{}.bytes());
     // The server rejects the request, which devices report in different ways.
     DAT_EVENT event;
     DAT_COUNT more = 0;
@@ -266,7 +266,7 @@ void serve(const Adapter& adapter, const Listener& listener) {
         DAT_CR_HANDLE request = listener.next_request();
         DAT_CR_PARAM param{};
         check(dat_cr_query(request, DAT_CR_FIELD_ALL, &param), "query a connection request");
-        const auto greeting = Greeting::parse(param.private_data, param.private_data_size);
+        const auto greeting = TrialRequest::parse(param.private_data, param.private_data_size);
         if (greeting && greeting->trial().valid()) {
             serve_trial(adapter, request, *greeting);
             continue;

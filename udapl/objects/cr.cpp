@@ -5,7 +5,7 @@
 
 namespace dapple {
 
-Cr::Cr(Ia& ia, const Request& request, Ep* reserved, bool make_ep)
+Cr::Cr(Ia& ia, const ConnectionRequest& request, Ep* reserved, bool make_ep)
     : Object(ia, type),
       route_(request.route()),
       private_data_(request.private_data().begin(), request.private_data().end()),
@@ -17,7 +17,7 @@ Cr::~Cr() {
     if (ep_) ep_->let_go();
 }
 
-Cr& Cr::create(Ia& ia, std::unique_ptr<Request>& request, Ep* reserved, bool make_ep) {
+Cr& Cr::create(Ia& ia, std::unique_ptr<ConnectionRequest>& request, Ep* reserved, bool make_ep) {
     auto* cr = new Cr(ia, *request, reserved, make_ep);
     cr->request_ = std::move(request);
     return *cr;
@@ -25,7 +25,7 @@ Cr& Cr::create(Ia& ia, std::unique_ptr<Request>& request, Ep* reserved, bool mak
 
 /// The event may be read after the answer, so it points at the adapter's copy where it can.
 DAT_IA_ADDRESS_PTR Cr::local_address() {
-    const bool usual = route_.local.same_host(adapter().home().address);
+    const bool usual = route_.local.same_host(adapter().ia_address().published);
     return usual ? adapter().reported_address() : route_.local.get();
 }
 
@@ -61,7 +61,7 @@ void Cr::hand_off(DAT_CONN_QUAL qualifier) {
     ServicePoint* target = ServicePoint::listening_on(ia(), qualifier);
     require_argument(target != nullptr, 2);
     require(!request_->on_converted_socket(), DAT_MODEL_NOT_SUPPORTED);
-    std::unique_ptr<Request> request = std::move(request_);
+    std::unique_ptr<ConnectionRequest> request = std::move(request_);
     delete this;
     target->request_arrived(std::move(request));
 }

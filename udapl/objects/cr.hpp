@@ -11,7 +11,8 @@ public:
     static constexpr auto invalid_handle = DAT_INVALID_HANDLE_CR;
 
     /// Takes `request`, and the `reserved` endpoint if there is one, unless it throws.
-    static Cr& create(Ia& ia, std::unique_ptr<Request>& request, Ep* reserved, bool make_ep);
+    static Cr& create(Ia& ia, std::unique_ptr<ConnectionRequest>& request, Ep* reserved,
+                      bool make_ep);
 
     void query(DAT_CR_PARAM_MASK mask, DAT_CR_PARAM* result);
     void accept(DAT_EP_HANDLE ep, DAT_COUNT size, const void* data);
@@ -22,10 +23,10 @@ public:
     DAT_IA_ADDRESS_PTR local_address();
 
 private:
-    Cr(Ia& ia, const Request& request, Ep* reserved, bool make_ep);
+    Cr(Ia& ia, const ConnectionRequest& request, Ep* reserved, bool make_ep);
     ~Cr() override;
 
-    std::unique_ptr<Request> request_;
+    std::unique_ptr<ConnectionRequest> request_;
     // The consumer may write to these copies.
     Route route_;
     std::vector<std::byte> private_data_;

@@ -90,7 +90,7 @@ Ep::Ep(Ia& ia, const Configuration& configuration, Srq* srq)
       queues_(*this, adapter().regions),
       srq_(srq) {
     if (srq) queues_.shared_pz_ = srq->pz();
-    route_.local = adapter().home().address;
+    route_.local = adapter().ia_address().published;
     gather_on_one_worker(configuration);
     receive_evd_.tied_user = request_evd_.tied_user = srq_.tied_user = this;
     configure(configuration);

@@ -54,7 +54,7 @@ public:
     /// accepted or let go.
     void reserve();
     void await_answer(const Route& route) noexcept;
-    void accept(Request& request, Bytes private_data);
+    void accept(ConnectionRequest& request, Bytes private_data);
     void let_go() noexcept;
     /// Its reservation has come to nothing.
     void break_reservation() noexcept { finish(DAT_CONNECTION_EVENT_BROKEN); }
@@ -169,20 +169,20 @@ private:
         counters[operations + 1] += bytes; // each has its _DATA twin behind it
     }
 
-    void deliver(Work& work, const Use<Evd>& evd, bool notify) noexcept;
+    void deliver(Work& work, const Reference<Evd>& evd, bool notify) noexcept;
     [[gnu::noinline]] void flush() noexcept;
-    [[gnu::cold, gnu::noinline]] void flush_late_post(const Use<Evd>& evd) noexcept;
+    [[gnu::cold, gnu::noinline]] void flush_late_post(const Reference<Evd>& evd) noexcept;
     bool check_watermarks() noexcept;
     void close_if_due() noexcept;
 
     DAT_EP_STATE state_ = DAT_EP_STATE_UNCONNECTED;
     WorkQueues queues_;
     Held<Channel> channel_;
-    Use<Pz> pz_;
-    Use<Evd> receive_evd_;
-    Use<Evd> request_evd_;
-    Use<Evd> connect_evd_;
-    Use<Srq> srq_;
+    Reference<Pz> pz_;
+    Reference<Evd> receive_evd_;
+    Reference<Evd> request_evd_;
+    Reference<Evd> connect_evd_;
+    Reference<Srq> srq_;
     DAT_EP_ATTR attributes_{};
     DAT_COUNT soft_watermark_ = DAT_WATERMARK_INFINITE; // until it has fired
     DAT_COUNT hard_watermark_ = DAT_WATERMARK_INFINITE;

@@ -156,7 +156,7 @@ void Ep::await_answer(const Route& route) noexcept {
     route_ = route;
 }
 
-void Ep::accept(Request& request, Bytes private_data) {
+void Ep::accept(ConnectionRequest& request, Bytes private_data) {
     require(pz_.get() != nullptr, DAT_INVALID_STATE, DAT_INVALID_STATE_EP_PZ);
     prepare_connection();
     moved(request.accept(*this, private_data));
@@ -166,7 +166,7 @@ void Ep::accept(Request& request, Bytes private_data) {
 void Ep::let_go() noexcept {
     if (is_tentative()) return delete this;
     state_ = DAT_EP_STATE_UNCONNECTED;
-    route_ = {.local = adapter().home().address};
+    route_ = {.local = adapter().ia_address().published};
 }
 
 void Ep::disconnect(DAT_CLOSE_FLAGS flags) {
@@ -219,7 +219,7 @@ void Ep::hang_up() noexcept {
 }
 
 ChannelShape Ep::shape() const {
-    const auto sink = [](const Use<Evd>& evd) { return evd ? &evd->sink() : nullptr; };
+    const auto sink = [](const Reference<Evd>& evd) { return evd ? &evd->sink() : nullptr; };
     return {pz_->zone(), attributes_, srq_.get(), sink(request_evd_), sink(receive_evd_)};
 }
 

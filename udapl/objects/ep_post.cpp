@@ -54,7 +54,7 @@ void settle_length(Work& work, std::uint32_t remote_length, const Adapter& adapt
 }
 
 /// A full queue, or an EVD that the consumer has stopped emptying.
-bool is_full(const WorkList& queue, DAT_COUNT depth, const Use<Evd>& evd) {
+bool is_full(const WorkList& queue, DAT_COUNT depth, const Reference<Evd>& evd) {
     return static_cast<DAT_COUNT>(queue.size()) >= depth || (evd && evd->is_swamped());
 }
 

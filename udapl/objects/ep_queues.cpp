@@ -71,7 +71,7 @@ bool WorkQueues::invalidate(DAT_RMR_CONTEXT key) noexcept {
     return true;
 }
 
-void Ep::deliver(Work& work, const Use<Evd>& evd, bool notify) noexcept {
+void Ep::deliver(Work& work, const Reference<Evd>& evd, bool notify) noexcept {
     if (evd) return evd->push(work, notify);
     if (work.srq) work.srq->buffer_returned();
     adapter().works->give_back(work);
@@ -84,7 +84,7 @@ void Ep::flush() noexcept {
 
 /// Until it dequeues the connection's end, the consumer cannot know that a post is late. It may
 /// free the endpoint on that event, so the completion, which goes to `evd`, must come first.
-void Ep::flush_late_post(const Use<Evd>& evd) noexcept {
+void Ep::flush_late_post(const Reference<Evd>& evd) noexcept {
     flush();
     if (end_may_be_queued_ && evd && evd.get() == connect_evd_.get()) {
         end_may_be_queued_ = evd->put_newest_before_end_of(handle());

@@ -56,7 +56,7 @@ Evd::~Evd() {
         pop(event);
         // Nobody can learn of this request any more, so refuse it.
         if (event.event_number == DAT_CONNECTION_REQUEST_EVENT) {
-            delete find(&adapter().entry.table, event.event_data.cr_arrival_event_data.cr_handle,
+            delete find(&adapter().instance.table, event.event_data.cr_arrival_event_data.cr_handle,
                         Cr::type);
         }
     }

@@ -96,7 +96,7 @@ private:
     DAT_COUNT length_;
     DAT_EVD_FLAGS flags_;
     Sleeper* sleeper_ = nullptr;
-    Use<Cno> cno_;
+    Reference<Cno> cno_;
     Task distant_trigger_{[this] { trigger_cno(); }};
     CompletionSink sink_{strand()};
     int quiet_streams_ = 0;

@@ -29,9 +29,10 @@ constexpr std::array<LifeCounters, 8> life_counters{{
 }};
 
 /// Closes the adapter if no IA has it open.
-void close_if_unused(Entry& entry) {
+void close_if_unused(ProviderInstance& instance) {
     // Closing unlocks, and an open that slips in meanwhile makes an adapter of its own.
-    if (entry.adapter && entry.adapter->ias.empty()) delete std::exchange(entry.adapter, nullptr);
+    if (instance.adapter && instance.adapter->ias.empty())
+        delete std::exchange(instance.adapter, nullptr);
 }
 
 } // namespace
@@ -47,18 +48,18 @@ Ia::~Ia() {
     }
 }
 
-void Ia::open(Entry& entry, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
+void Ia::open(ProviderInstance& instance, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
               DAT_IA_HANDLE* result) {
     require_argument(async_evd != nullptr, 3);
     require_argument(result != nullptr, 4);
     Ia* ia = nullptr;
     try {
-        if (!entry.adapter) entry.adapter = new Adapter(entry);
-        ia = new Ia(*entry.adapter);
+        if (!instance.adapter) instance.adapter = new Adapter(instance);
+        ia = new Ia(*instance.adapter);
         ia->set_up_async_evd(async_length, *async_evd);
     } catch (const std::exception&) {
         delete ia;
-        close_if_unused(entry);
+        close_if_unused(instance);
         throw;
     }
     *async_evd = ia->async_evd_ ? ia->async_evd_.handle() : DAT_EVD_OUT_OF_SCOPE;
@@ -103,9 +104,9 @@ void Ia::close(DAT_CLOSE_FLAGS flags) {
     const bool last = &adapter().ias.front() == &adapter().ias.back();
     require(!last || !adapter().agents.run_on_this_thread(), DAT_INVALID_STATE,
             DAT_INVALID_STATE_IA_IN_USE);
-    Entry& entry = adapter().entry;
+    ProviderInstance& instance = adapter().instance;
     delete this;
-    close_if_unused(entry);
+    close_if_unused(instance);
 }
 
 bool Ia::has_consumer_objects() {

@@ -16,7 +16,7 @@ public:
     static constexpr auto type = DAT_HANDLE_TYPE_IA;
     static constexpr auto invalid_handle = DAT_INVALID_HANDLE_IA;
 
-    static void open(Entry& entry, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
+    static void open(ProviderInstance& instance, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
                      DAT_IA_HANDLE* result);
     void query(DAT_EVD_HANDLE* async_evd, DAT_IA_ATTR_MASK ia_mask, DAT_IA_ATTR* ia_attributes,
                DAT_PROVIDER_ATTR_MASK provider_mask, DAT_PROVIDER_ATTR* provider_attributes);
@@ -42,7 +42,7 @@ private:
     bool has_consumer_objects();
 
     std::array<List<Object, Object>, handle_types> objects_;
-    Use<Evd> async_evd_;
+    Reference<Evd> async_evd_;
     bool made_async_evd_ = false;
 };
 

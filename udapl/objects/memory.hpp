@@ -57,13 +57,13 @@ public:
     void free() { free_unless_used(DAT_INVALID_STATE_LMR_IN_USE); }
 
     const Region& region() const { return region_; }
-    Registration& registration() const { return *registration_; }
+    RegisteredMemory& registration() const { return *registration_; }
 
 private:
     Lmr(Pz& pz, MutableBytes memory, DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE addressing);
 
-    Use<Pz> pz_;
-    std::unique_ptr<Registration> registration_;
+    Reference<Pz> pz_;
+    std::unique_ptr<RegisteredMemory> registration_;
     Region region_;
     Listing local_;
     Listing remote_;
@@ -101,9 +101,9 @@ private:
     MutableBytes check_range(const Lmr& lmr, const DAT_LMR_TRIPLET& triplet,
                              DAT_MEM_PRIV_FLAGS rights) const;
 
-    Use<Pz> pz_;
+    Reference<Pz> pz_;
     DAT_RMR_SCOPE scope_;
-    Use<Lmr> lmr_;
+    Reference<Lmr> lmr_;
     std::unique_ptr<Window> window_;
     Region region_{};
     Listing listing_;

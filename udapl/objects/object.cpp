@@ -7,17 +7,17 @@
 namespace dapple {
 
 Object::Object(Ia& ia, DAT_HANDLE_TYPE type)
-    : adapter_(ia.adapter()), ia_(ia), cell_(adapter_.enrol(*this, type)) {
+    : adapter_(ia.adapter()), ia_(ia), cell_(adapter_.allocate_handle(*this, type)) {
     ia.adopt(*this);
 }
 
 Object::Object(Adapter& adapter, Ia& self)
-    : adapter_(adapter), ia_(self), cell_(adapter.enrol(*this, DAT_HANDLE_TYPE_IA)) {}
+    : adapter_(adapter), ia_(self), cell_(adapter.allocate_handle(*this, DAT_HANDLE_TYPE_IA)) {}
 
 Object::~Object() {
-    for (Reliance& user : users_) user.target_ = nullptr;
+    for (ReferenceBase& user : users_) user.target_ = nullptr;
     if (handle_type() != DAT_HANDLE_TYPE_IA) ia_.count_free(handle_type());
-    adapter_.strike_off(cell_);
+    adapter_.free_handle(cell_);
 }
 
 void Object::get_context(DAT_CONTEXT* context) const {

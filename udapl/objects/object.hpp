@@ -16,7 +16,7 @@ constexpr std::size_t handle_types = DAT_HANDLE_TYPE_EXTENSION_BASE + 1;
 
 /// One object's reliance on another, which keeps the consumer from freeing that one. If it is
 /// destroyed all the same, by an abrupt close, the reference becomes null.
-class Reliance : public Listed<Reliance>, Pinned {
+class ReferenceBase : public Listed<ReferenceBase>, Pinned {
 public:
     /// The user, if it must be on the same worker.
     WorkerObject* tied_user = nullptr;
@@ -45,7 +45,7 @@ public:
     void get_type(DAT_HANDLE_TYPE* handle_type) const;
 
     /// Under all locks: see `EventObject`.
-    virtual void follow_thread() noexcept {}
+    virtual void migrate_to_caller() noexcept {}
 
     /// The object behind a further argument of a call on this one. It must be of the same IA.
     template <class T>
@@ -73,20 +73,20 @@ protected:
 
 private:
     template <class T>
-    friend class Use;
+    friend class Reference;
     friend WorkerObject;
 
     Adapter& adapter_;
     Ia& ia_;
     HandleCell& cell_;
     DAT_CONTEXT context_{};
-    List<Reliance, Reliance> users_;
+    List<ReferenceBase, ReferenceBase> users_;
 };
 
 template <class T>
-class Use : public Reliance {
+class Reference : public ReferenceBase {
 public:
-    explicit Use(T* target = nullptr) { reset(target); }
+    explicit Reference(T* target = nullptr) { reset(target); }
 
     void reset(T* target = nullptr) noexcept {
         unlink();

@@ -36,7 +36,7 @@ void ServicePoint::listen(const os::Address& address) {
 }
 
 void ServicePoint::listen(DAT_CONN_QUAL qualifier) {
-    listen(adapter().home().bound_address.with_port(port_for(qualifier)));
+    listen(adapter().ia_address().bound.with_port(port_for(qualifier)));
     qualifier_ = qualifier;
 }
 
@@ -56,7 +56,7 @@ ServicePoint* ServicePoint::listening_on(Ia& ia, DAT_CONN_QUAL qualifier) {
     return nullptr;
 }
 
-void ServicePoint::request_arrived(std::unique_ptr<Request> request) noexcept {
+void ServicePoint::request_arrived(std::unique_ptr<ConnectionRequest> request) noexcept {
     ++ia().counters[DCNT_IA_CM_REQ_RX];
     if (!evd_) return;
     // The EVD's length is the backlog.
@@ -71,7 +71,7 @@ void ServicePoint::request_arrived(std::unique_ptr<Request> request) noexcept {
     }
 }
 
-void ServicePoint::raise(std::unique_ptr<Request>& request) {
+void ServicePoint::raise(std::unique_ptr<ConnectionRequest>& request) {
     WorkPool::Pointer notice = adapter().works->take(Operation::notice);
     Cr& cr = Cr::create(ia(), request, reserved_, endpoints_ == Endpoints::provider);
     reserved_ = nullptr;
@@ -100,7 +100,7 @@ Psp::Psp(Ia& ia, std::optional<DAT_CONN_QUAL> qualifier, DAT_EVD_HANDLE evd, DAT
     if (qualifier) {
         listen(*qualifier);
     } else {
-        listen(adapter().home().bound_address.with_port(0));
+        listen(adapter().ia_address().bound.with_port(0));
     }
 }
 
@@ -151,7 +151,7 @@ void Rsp::query(DAT_RSP_PARAM_MASK mask, DAT_RSP_PARAM* result) const {
 Csp::Csp(Ia& ia, const DAT_COMM& comm, const os::Address& address, DAT_EVD_HANDLE evd)
     : ServicePoint(ia, type, evd, Endpoints::consumer, Lifetime::persistent), comm_(comm) {
     // An adapter that is tied to one address listens on no other.
-    const os::Address& bound = adapter().home().bound_address;
+    const os::Address& bound = adapter().ia_address().bound;
     require(bound.is_any() || address.is_any() || address.same_host(bound), DAT_INVALID_ADDRESS);
     listen(bound.is_any() ? address : bound.with_port(address.port()));
     address_ = address.with_port(listener_->port());

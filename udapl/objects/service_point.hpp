@@ -13,7 +13,7 @@ public:
     /// The IA's service point that takes requests for `qualifier`, or null.
     static ServicePoint* listening_on(Ia& ia, DAT_CONN_QUAL qualifier);
     /// Refuses the request if there is no room for it.
-    void request_arrived(std::unique_ptr<Request> request) noexcept override;
+    void request_arrived(std::unique_ptr<ConnectionRequest> request) noexcept override;
 
 protected:
     /// Where the endpoint for a request comes from.
@@ -33,12 +33,12 @@ protected:
 
     Held<Listener> listener_;
     DAT_CONN_QUAL qualifier_ = 0;
-    Use<Evd> evd_;
+    Reference<Evd> evd_;
     Endpoints endpoints_;
     DAT_EP_HANDLE ep_handle_ = DAT_HANDLE_NULL; ///< for queries; it may be stale
 
 private:
-    void raise(std::unique_ptr<Request>& request);
+    void raise(std::unique_ptr<ConnectionRequest>& request);
 
     Lifetime lifetime_;
     Ep* reserved_ = nullptr;

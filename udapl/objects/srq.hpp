@@ -40,7 +40,7 @@ private:
     DAT_COUNT available() const { return static_cast<DAT_COUNT>(buffers_.size()); }
     void check_low_watermark() noexcept;
 
-    Use<Pz> pz_;
+    Reference<Pz> pz_;
     DAT_SRQ_ATTR attributes_;
     std::unique_ptr<DeviceReceives> device_;
     WorkList buffers_;

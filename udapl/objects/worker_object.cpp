@@ -22,7 +22,7 @@ void WorkerObject::migrate(Worker& to) {
     reach(this);
     for (std::size_t next = 0; next < group.size(); ++next) {
         for (WorkerObject* target : group[next]->ties()) reach(target);
-        for (const Reliance& use : group[next]->users_) reach(use.tied_user);
+        for (const ReferenceBase& use : group[next]->users_) reach(use.tied_user);
     }
     Strand::migrate(strands, to);
     for (WorkerObject* object : group) {
@@ -34,7 +34,7 @@ void WorkerObject::migrate(Worker& to) {
 EventObject::EventObject(Ia& ia, DAT_HANDLE_TYPE type)
     : WorkerObject(ia, type), workers_(adapter().workers) {}
 
-void EventObject::follow_thread() noexcept {
+void EventObject::migrate_to_caller() noexcept {
     calls_in_a_row_ = 0;
     calls_to_migrate_ = std::min(2 * calls_to_migrate_, pace::most_calls_to_migrate);
     try {

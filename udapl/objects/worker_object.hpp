@@ -33,7 +33,7 @@ private:
 /// An object that threads poll or wait on.
 class EventObject : public WorkerObject {
 public:
-    /// Says whether it is time for `follow_thread`.
+    /// Says whether it is time for `migrate_to_caller`.
     bool count_call() noexcept {
         const os::ThreadId thread = os::ThreadId::current();
         if (workers_.count_call(worker(), thread)) [[likely]] {
@@ -43,7 +43,7 @@ public:
         if (std::exchange(last_caller_, thread) != thread) calls_in_a_row_ = 0;
         return ++calls_in_a_row_ >= calls_to_migrate_;
     }
-    void follow_thread() noexcept override;
+    void migrate_to_caller() noexcept override;
 
 protected:
     EventObject(Ia& ia, DAT_HANDLE_TYPE type);

@@ -91,9 +91,9 @@ std::size_t pages_in_mapping(const Pages& pages, std::size_t from, std::size_t m
 }
 
 /// futex(2) can be made to read a word, or to OR it with 0, and answers a fault with EFAULT.
-bool touch(std::byte* word, Access access) {
+bool touch(std::byte* word, Permission access) {
     int nobody = 0;
-    if (access == Access::write) {
+    if (access == Permission::write) {
         return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, 0L, word,
                        FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0x7ff)) >= 0;
     }
@@ -115,7 +115,7 @@ bool is_shared(Bytes memory) {
     return true;
 }
 
-bool is_accessible(Bytes memory, Access access) {
+bool is_accessible(Bytes memory, Permission access) {
     const Pages pages(memory);
     // MS_ASYNC does nothing but look for holes.
     if (msync(pages.start(0), pages.count * pages.size, MS_ASYNC) != 0) return false;
@@ -140,10 +140,11 @@ bool is_accessible(Bytes memory, Access access) {
     return true;
 }
 
-bool populate(Bytes memory, Access access) noexcept {
+bool populate(Bytes memory, Permission access) noexcept {
     const Pages pages(memory);
     if (has(Facility::populate_advice)) {
-        const int advice = access == Access::write ? kernel::populate_write : kernel::populate_read;
+        const int advice =
+            access == Permission::write ? kernel::populate_write : kernel::populate_read;
         return madvise(pages.start(0), memory.data() + memory.size() - pages.start(0), advice) == 0;
     }
     for (std::size_t page = 0; page < pages.count; ++page) {

@@ -78,7 +78,7 @@ void SharedMemory::adopt(void* start, std::size_t size, const char* call) {
 }
 
 bool SharedMemory::reserve(MutableBytes part) noexcept {
-    return populate(part, Access::write);
+    return populate(part, Permission::write);
 }
 
 void SharedMemory::Unmap::operator()(std::byte* start) const noexcept {

@@ -1,7 +1,7 @@
 // Taking a connection that began on TCP to a better path, before it is established.
 //
-// The responder makes an offer, and the initiator follows it. Each side then tells the other over
-// TCP whether its end is ready. If both are, both commit; otherwise both stay.
+// The responder makes an offer, and the initiator accepts it. Each side then tells the other over
+// TCP whether its end is ready. If both are, both commit; otherwise both remain on TCP.
 #pragma once
 
 #include "udapl/transport/transport.hpp"
@@ -17,7 +17,8 @@ constexpr std::size_t max_offer_size = 256;
 
 class MoveObserver {
 public:
-    /// Reported once, and never before `offer` or `follow` has returned. It may release the move.
+    /// Reported once, and never before `offer` or `accept_offer` has returned. It may release the
+    /// move.
     virtual void move_settled(bool ready) noexcept = 0;
 
 protected:
@@ -39,19 +40,19 @@ protected:
     ~Move() = default;
 };
 
-/// Throwing from `offer` or `follow` means "stay".
+/// Throwing from `offer` or `accept_offer` declines the move.
 class Mover {
 public:
     virtual MoveKind kind() const = 0;
     /// Whether a move is worth trying for this connection.
     virtual bool suits(const Route& route, bool converted_socket) const = 0;
 
-    /// Fills `offer` with at most `max_offer_size` bytes for the peer's `follow`.
+    /// Fills `offer` with at most `max_offer_size` bytes for the peer's `accept_offer`.
     virtual Held<Move> offer(ChannelUser& user, MoveObserver& observer, const Route& route,
                              std::vector<std::byte>& offer) = 0;
     /// `offer` is the peer's and may hold anything.
-    virtual Held<Move> follow(ChannelUser& user, MoveObserver& observer, const Route& route,
-                              Bytes offer) = 0;
+    virtual Held<Move> accept_offer(ChannelUser& user, MoveObserver& observer, const Route& route,
+                                    Bytes offer) = 0;
 
 protected:
     ~Mover() = default;

@@ -10,7 +10,7 @@
 #include "udapl/os/bytes.hpp"
 #include "udapl/os/error.hpp"
 #include "udapl/progress/sources.hpp"
-#include "udapl/transport/home.hpp"
+#include "udapl/transport/ia_address.hpp"
 #include "udapl/transport/work.hpp"
 
 #include <functional>
@@ -71,9 +71,9 @@ public:
 };
 
 /// The memory of an LMR.
-class Registration : Pinned {
+class RegisteredMemory : Pinned {
 public:
-    virtual ~Registration() = default;
+    virtual ~RegisteredMemory() = default;
 
     DAT_LMR_CONTEXT local_key = 0;  ///< goes with host addresses, even if zero-based
     DAT_RMR_CONTEXT remote_key = 0; ///< the core discloses it only along with a remote right
@@ -81,7 +81,7 @@ public:
 
 /// What a bind makes of a window.
 struct Binding {
-    Registration* registration; ///< null to unbind
+    RegisteredMemory* registration; ///< null to unbind
     MutableBytes memory;
     DAT_MEM_PRIV_FLAGS rights;
     DAT_VA_TYPE addressing;
@@ -100,9 +100,9 @@ public:
 class MemoryDomain {
 public:
     virtual std::unique_ptr<Zone> create_zone() = 0;
-    virtual std::unique_ptr<Registration> register_memory(Zone& zone, MutableBytes memory,
-                                                          DAT_MEM_PRIV_FLAGS rights,
-                                                          DAT_VA_TYPE addressing) = 0;
+    virtual std::unique_ptr<RegisteredMemory> register_memory(Zone& zone, MutableBytes memory,
+                                                              DAT_MEM_PRIV_FLAGS rights,
+                                                              DAT_VA_TYPE addressing) = 0;
     virtual std::unique_ptr<Window> create_window(Zone& zone, DAT_RMR_SCOPE scope) = 0;
 
 protected:
@@ -237,9 +237,9 @@ protected:
 };
 
 /// A peer's request to connect. Destroying it unanswered refuses it, not in the consumer's name.
-class Request : Pinned {
+class ConnectionRequest : Pinned {
 public:
-    virtual ~Request() = default;
+    virtual ~ConnectionRequest() = default;
 
     virtual const Route& route() const = 0;
     virtual Bytes private_data() const = 0;
@@ -254,7 +254,7 @@ public:
 class ListenerUser {
 public:
     /// It may release the listener. Requests outlive their listener.
-    virtual void request_arrived(std::unique_ptr<Request> request) noexcept = 0;
+    virtual void request_arrived(std::unique_ptr<ConnectionRequest> request) noexcept = 0;
     /// No request will ever come.
     virtual void listener_failed() noexcept {}
 
@@ -284,7 +284,7 @@ public:
     virtual ~Transport() = default;
 
     virtual const Capabilities& capabilities() const = 0;
-    virtual const Home& home() const = 0;
+    virtual const IaAddress& ia_address() const = 0;
     /// Provider-specific attributes, `DAPPLE_TRANSPORT` among them.
     virtual std::vector<NamedValue> attributes() const = 0;
     /// Fills in the vendor's name and the hardware and firmware versions.

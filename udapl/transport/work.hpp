@@ -53,9 +53,9 @@ struct Work
     std::uint32_t size;       ///< bytes to move, or room in a receive; at last, bytes moved
     std::uint32_t remote_key; ///< the peer's region, or the context to invalidate
     std::uint64_t remote_address;
-    std::uint64_t operand;   ///< immediate data, the addend, or the value to swap in
-    std::uint64_t comparand; ///< of a compare-and-swap
-    std::uint64_t note;      ///< the transport's to use
+    std::uint64_t operand;        ///< immediate data, the addend, or the value to swap in
+    std::uint64_t comparand;      ///< of a compare-and-swap
+    std::uint64_t transport_data; ///< the transport's to use
     boost::container::small_vector<Segment, 2> segments;
 
     // The rest is the core's.

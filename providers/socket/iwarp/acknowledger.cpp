@@ -31,7 +31,8 @@ void Acknowledger::acknowledge_input() {
 void Acknowledger::send() {
     drop();
     const Acknowledgement acknowledgement = current();
-    PlainOutbound message(Note{Note::Kind::acknowledgement, acknowledgement.value()}.as_write());
+    PlainOutbound message(
+        Control{Control::Kind::acknowledgement, acknowledgement.value()}.as_write());
     if (!link_.send(message)) return;
     receiver_.writes.acknowledged = receiver_.writes.placed;
     told_full_ = acknowledgement.full;

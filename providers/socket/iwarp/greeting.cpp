@@ -6,7 +6,7 @@ namespace dapple {
 namespace {
 
 using ddp::Opcode;
-using Kind = Note::Kind;
+using Kind = Control::Kind;
 using Rtr = Terms::Rtr;
 
 /// Linux's siw can leave the first FPDU unread until another TCP segment comes. While its answer
@@ -18,8 +18,8 @@ std::uint32_t bit_of(const Mover& mover) {
     return 1U << static_cast<unsigned>(mover.kind());
 }
 
-std::optional<Note> hello(std::optional<Note> note) {
-    return note && note->kind == Kind::hello ? note : std::nullopt;
+std::optional<Control> hello(std::optional<Control> control) {
+    return control && control->kind == Kind::hello ? control : std::nullopt;
 }
 
 } // namespace
@@ -49,11 +49,11 @@ void Greeting::start() {
     timer_.start(next_nudge_);
     stream_.sender_.hold(false);
     if (terms_.rtr != Rtr::read) {
-        stream_.send({Kind::hello, Note::acknowledges_writes});
+        stream_.send({Kind::hello, Control::acknowledges_writes});
         return establish();
     }
-    const Note hello{Kind::hello, Note::acknowledges_writes | possible_moves()};
-    stream_.sender_.send_empty_read(Note::stag, hello.offset());
+    const Control hello{Kind::hello, Control::acknowledges_writes | possible_moves()};
+    stream_.sender_.send_empty_read(Control::stag, hello.offset());
     stream_.link_->flush();
 }
 
@@ -88,29 +88,29 @@ bool Greeting::first_from_initiator(const ddp::Header& header, Bytes payload) {
         stream_.receiver_.skip_send_rtr();
         return true;
     }
-    std::optional<Note> mark;
+    std::optional<Control> mark;
     if (payload.empty()) {
-        mark = hello(Note::from(header));
+        mark = hello(Control::from(header));
     } else if (header.opcode() == Opcode::read_request &&
                payload.size() == rdmap::ReadRequest::wire_size) {
         const auto rtr = rdmap::ReadRequest::decode(payload);
-        if (rtr.size == 0) mark = hello(Note::from(rtr.source_stag, rtr.source_offset));
+        if (rtr.size == 0) mark = hello(Control::from(rtr.source_stag, rtr.source_offset));
     }
     if (!mark) return false;
 
     stream_.meet_dapple(*mark);
     // The initiator waits for a move only if it sent a Read, and the endpoint only if it had to.
     if (!payload.empty() && !established_) mover_ = best_mover(mark->value);
-    stream_.send(
-        {Kind::hello, (mark->value & Note::acknowledges_writes) | (mover_ ? bit_of(*mover_) : 0)});
+    stream_.send({Kind::hello,
+                  (mark->value & Control::acknowledges_writes) | (mover_ ? bit_of(*mover_) : 0)});
     return false;
 }
 
 bool Greeting::first_from_responder(const ddp::Header& header) {
-    const auto mark = hello(Note::from(header));
+    const auto mark = hello(Control::from(header));
     if (!mark) return false;
     stream_.meet_dapple(*mark);
-    if (!established_ && (mark->value & Note::move_bits) != 0) mover_ = best_mover(mark->value);
+    if (!established_ && (mark->value & Control::move_bits) != 0) mover_ = best_mover(mark->value);
     return true;
 }
 

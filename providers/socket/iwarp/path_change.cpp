@@ -40,26 +40,27 @@ void PathChange::release() noexcept {
 }
 
 bool PathChange::intercept(const ddp::Header& header, Bytes payload) {
-    const auto note = Note::from(header);
-    if (!note) {
+    const auto control = Control::from(header);
+    if (!control) {
         if (!payload.empty() || !header.tagged()) {
             throw Violation{{rdmap::Fault::unexpected_opcode, header, payload.size()}};
         }
         return header.opcode() != ddp::Opcode::read_response; // the RTR's answer
     }
-    switch (note->kind) {
-    case Note::Kind::offer:
+    switch (control->kind) {
+    case Control::Kind::offer:
         if (role_ == Terms::Role::responder || move_) break;
-        if (begin_move(
-                [&] { return mover_.follow(*stream_.user_, *this, stream_.route_, payload); })) {
+        if (begin_move([&] {
+                return mover_.accept_offer(*stream_.user_, *this, stream_.route_, payload);
+            })) {
             move_timer_.start(move_time_limit);
         }
         break;
-    case Note::Kind::ready:
+    case Control::Kind::ready:
         peer_ready_ = true;
         if (ready_) commit();
         break;
-    case Note::Kind::stay:
+    case Control::Kind::decline:
         log::info("staying on TCP with {}: the peer cannot move", stream_.route_.remote);
         remain_on_stream();
         break;
@@ -89,7 +90,7 @@ void PathChange::make_offer() {
     if (!begin_move([&] { return mover_.offer(*stream_.user_, *this, stream_.route_, offer); })) {
         return;
     }
-    stream_.send({Note::Kind::offer}, offer);
+    stream_.send({Control::Kind::offer}, offer);
     move_timer_.start(offer_turn);
 }
 
@@ -120,7 +121,7 @@ void PathChange::move_settled(bool ready) noexcept {
 }
 
 void PathChange::give_verdict(bool ready) {
-    stream_.send({ready ? Note::Kind::ready : Note::Kind::stay});
+    stream_.send({ready ? Control::Kind::ready : Control::Kind::decline});
     ready_ = ready;
     if (!ready) return remain_on_stream();
     if (peer_ready_) commit();

@@ -2,7 +2,7 @@
 // are not empty, from the start of the stream. docs/protocol.md, "Acknowledgements", has the rules.
 #pragma once
 
-#include "providers/socket/codec/note.hpp"
+#include "providers/socket/codec/control.hpp"
 
 #include <algorithm>
 

@@ -8,21 +8,22 @@ using ddp::Opcode;
 using ddp::Queue;
 using rdmap::Fault;
 
-[[noreturn, gnu::cold, gnu::noinline]] void refuse(const Sender::Question& question, Fault fault) {
-    const auto* read = std::get_if<rdmap::ReadRequest>(&question.body);
-    throw Violation{{fault, question.header,
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(const Sender::InboundRequest& inbound,
+                                                   Fault fault) {
+    const auto* read = std::get_if<rdmap::ReadRequest>(&inbound.body);
+    throw Violation{{fault, inbound.header,
                      read ? rdmap::ReadRequest::wire_size : rdmap::AtomicRequest::wire_size,
                      read ? std::optional(*read) : std::nullopt}};
 }
 
-std::byte* granted(const Access& access, const Sender::Question& question) {
+std::byte* granted(const Access& access, const Sender::InboundRequest& inbound) {
     switch (access.fault) {
     case AccessFault::none: return access.data;
-    case AccessFault::unknown_key: refuse(question, Fault::source_invalid_stag);
-    case AccessFault::other_zone: refuse(question, Fault::source_other_stream);
-    case AccessFault::no_right: refuse(question, Fault::source_rights);
-    case AccessFault::wraps: refuse(question, Fault::source_wrap);
-    default: refuse(question, Fault::source_bounds);
+    case AccessFault::unknown_key: refuse(inbound, Fault::source_invalid_stag);
+    case AccessFault::other_zone: refuse(inbound, Fault::source_other_stream);
+    case AccessFault::no_right: refuse(inbound, Fault::source_rights);
+    case AccessFault::wraps: refuse(inbound, Fault::source_wrap);
+    default: refuse(inbound, Fault::source_bounds);
     }
 }
 
@@ -83,9 +84,9 @@ std::optional<DAT_DTO_COMPLETION_STATUS> verdict(const rdmap::Terminate& termina
 
 } // namespace
 
-void Sender::add(const Question& question) {
-    if (questions_.size() >= software_ird) refuse(question, Fault::no_buffer);
-    questions_.push_back(question);
+void Sender::add(const InboundRequest& inbound) {
+    if (inbound_.size() >= software_ird) refuse(inbound, Fault::no_buffer);
+    inbound_.push_back(inbound);
 }
 
 void Sender::pump() {
@@ -116,9 +117,9 @@ bool Sender::start_next() {
     }
 
     const bool request_ready = next_request_ && may_start(*next_request_);
-    if (!questions_.empty() && !(request_ready && answered_last_)) {
+    if (!inbound_.empty() && !(request_ready && answered_last_)) {
         answered_last_ = true;
-        start_answer(questions_.front());
+        start_answer(inbound_.front());
     } else if (request_ready) {
         answered_last_ = false;
         start_request(*next_request_);
@@ -168,7 +169,7 @@ void Sender::start_probe() {
         message_ = {Header::make_tagged(Opcode::write, 0, 0), Cursor(), 0};
         message_.header.request_ack();
     } else if (writes.proof() == Proof::empty_read && !empty_read_ && may_read()) {
-        start_empty_read(Note::stag, 0);
+        start_empty_read(Control::stag, 0);
     }
 }
 
@@ -178,29 +179,29 @@ void Sender::start_empty_read(std::uint32_t source_stag, std::uint64_t source_of
     start_body(Job::probe, Opcode::read_request, Queue::request, read.encode());
 }
 
-void Sender::start_answer(const Question& question) {
-    if (const auto* read = std::get_if<rdmap::ReadRequest>(&question.body)) {
+void Sender::start_answer(const InboundRequest& inbound) {
+    if (const auto* read = std::get_if<rdmap::ReadRequest>(&inbound.body)) {
         job_ = Job::read_response;
         message_ = {Header::make_tagged(Opcode::read_response, read->sink_stag, read->sink_offset),
                     Cursor(), read->size};
         return;
     }
-    const rdmap::AtomicResponse response{std::get<rdmap::AtomicRequest>(question.body).id,
-                                         perform_atomic(question)};
+    const rdmap::AtomicResponse response{std::get<rdmap::AtomicRequest>(inbound.body).id,
+                                         perform_atomic(inbound)};
     start_body(Job::atomic_response, Opcode::atomic_response, Queue::atomic_response,
                response.encode());
 }
 
-std::uint64_t Sender::perform_atomic(const Question& question) {
-    const auto& request = std::get<rdmap::AtomicRequest>(question.body);
+std::uint64_t Sender::perform_atomic(const InboundRequest& inbound) {
+    const auto& request = std::get<rdmap::AtomicRequest>(inbound.body);
     if (request.code != request.fetch_add && request.code != request.compare_swap) {
-        refuse(question, Fault::unexpected_opcode);
+        refuse(inbound, Fault::unexpected_opcode);
     }
     std::byte* place = granted(
         queues_.reach(request.stag, request.offset, sizeof(std::uint64_t), remote_atomic_right),
-        question);
+        inbound);
     if (reinterpret_cast<std::uintptr_t>(place) % sizeof(std::uint64_t) != 0) {
-        refuse(question, Fault::stream_catastrophe);
+        refuse(inbound, Fault::stream_catastrophe);
     }
     // The processor's own atomics make this hold against other adapters and the program too.
     const std::atomic_ref target(*reinterpret_cast<std::uint64_t*>(place));
@@ -229,12 +230,12 @@ void Sender::check_source() {
             {Fault::local_catastrophe}, Violation::Blame::request, DAT_DTO_ERR_LOCAL_PROTECTION};
     }
     if (job_ == Job::read_response && message_.remaining > 0) {
-        const Question& question = questions_.front();
-        const auto& read = std::get<rdmap::ReadRequest>(question.body);
+        const InboundRequest& inbound = inbound_.front();
+        const auto& read = std::get<rdmap::ReadRequest>(inbound.body);
         const std::uint64_t next = read.source_offset + (read.size - message_.remaining);
         const Access access = queues_.reach(read.source_stag, next, message_.remaining,
                                             DAT_MEM_PRIV_REMOTE_READ_FLAG);
-        single_ = {granted(access, question), static_cast<std::uint32_t>(message_.remaining), 0};
+        single_ = {granted(access, inbound), static_cast<std::uint32_t>(message_.remaining), 0};
         message_.payload = Cursor(&single_);
     }
 }
@@ -242,7 +243,7 @@ void Sender::check_source() {
 void Sender::finish_message() {
     const Job job = std::exchange(job_, Job::none);
     if (job == Job::read_response || job == Job::atomic_response) {
-        questions_.erase(questions_.begin());
+        inbound_.erase(inbound_.begin());
         return;
     }
     if (job == Job::probe) return writes.ask();

@@ -17,7 +17,7 @@ constexpr std::uint16_t software_ird = 128;
 class Sender : Pinned {
 public:
     /// A Read Request or an Atomic Request of the peer's.
-    struct Question {
+    struct InboundRequest {
         ddp::Header header;
         std::variant<rdmap::ReadRequest, rdmap::AtomicRequest> body;
     };
@@ -29,7 +29,7 @@ public:
         set_progress(request, {Stage::queued});
         if (!next_request_) next_request_ = &request;
     }
-    void add(const Question& question);
+    void add(const InboundRequest& inbound);
 
     /// Gives the link all that it will take.
     void pump();
@@ -39,7 +39,7 @@ public:
     /// Nothing is sent while the sender is held: before the first FPDU, and after the end.
     void hold(bool held) noexcept { held_ = held; }
     bool is_held() const { return held_; }
-    bool has_work() const { return !questions_.empty() || !queues_.requests().empty(); }
+    bool has_work() const { return !inbound_.empty() || !queues_.requests().empty(); }
     bool has_sent_sends() const { return msn_[static_cast<int>(ddp::Queue::send)] != 0; }
     bool between_messages() const { return job_ == Job::none; }
 
@@ -50,7 +50,7 @@ public:
     Work* awaited() noexcept;
     void answered(Work& request);
 
-    /// A Read of our own, for no bytes: the RTR, or a question about earlier Writes.
+    /// A Read of our own, for no bytes: the RTR, or one that asks about earlier Writes.
     void send_empty_read(std::uint32_t source_stag, std::uint64_t source_offset);
     bool awaits_empty_read() const { return empty_read_ && empty_read_->msn == awaited_msn(); }
     void empty_read_answered() noexcept;
@@ -64,7 +64,7 @@ private:
     enum class Job { none, request, immediate, read_response, atomic_response, probe };
     enum class Stage { queued, unanswered, finished };
 
-    /// What a request keeps in `Work::note`.
+    /// What a request keeps in `Work::transport_data`.
     struct Progress {
         Stage stage;
         std::uint64_t writes; ///< how many had been sent by its end
@@ -75,10 +75,10 @@ private:
     };
 
     static Progress progress(const Work& request) {
-        return {Stage(request.note & 3), request.note >> 2};
+        return {Stage(request.transport_data & 3), request.transport_data >> 2};
     }
     static void set_progress(Work& request, Progress progress) {
-        request.note = progress.writes << 2 | static_cast<unsigned>(progress.stage);
+        request.transport_data = progress.writes << 2 | static_cast<unsigned>(progress.stage);
     }
 
     bool start_next();
@@ -87,7 +87,7 @@ private:
     void start_request(Work& request);
     [[gnu::noinline]] void start_probe();
     void start_empty_read(std::uint32_t source_stag, std::uint64_t source_offset);
-    [[gnu::noinline]] void start_answer(const Question& question);
+    [[gnu::noinline]] void start_answer(const InboundRequest& inbound);
     [[gnu::noinline]] void start_body(Job job, ddp::Opcode opcode, ddp::Queue queue,
                                       const rdmap::Body& body);
     ddp::Header next_header(ddp::Opcode opcode, ddp::Queue queue, std::uint32_t stag = 0);
@@ -95,7 +95,7 @@ private:
     void finish_message();
     void finish_request(Stage stage);
     void flush_before(Work& request) noexcept;
-    std::uint64_t perform_atomic(const Question& question);
+    std::uint64_t perform_atomic(const InboundRequest& inbound);
 
     Link& link_;
     WorkQueues& queues_;
@@ -107,7 +107,7 @@ private:
     std::array<std::uint32_t, ddp::queue_count> msn_{}; // of the last message on each queue
 
     Work* next_request_ = nullptr; // the first that is not wholly sent
-    std::vector<Question> questions_;
+    std::vector<InboundRequest> inbound_;
 
     Job job_ = Job::none;
     bool answered_last_ = false;

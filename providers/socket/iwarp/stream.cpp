@@ -1,6 +1,6 @@
 #include "providers/socket/iwarp/stream.hpp"
 
-#include "providers/socket/codec/note.hpp"
+#include "providers/socket/codec/control.hpp"
 #include "providers/socket/iwarp/greeting.hpp"
 #include "udapl/flatten.hpp"
 #include "udapl/os/error.hpp"
@@ -46,14 +46,14 @@ void Stream::greet(const Terms& terms, Bytes private_data) {
 
 void Stream::resume() noexcept {
     link_->start(*this);
-    meet_dapple({Note::Kind::hello});
+    meet_dapple({Control::Kind::hello});
     sender_.hold(false);
-    guard([this] { send({Note::Kind::hello, Note::acknowledges_writes}); });
+    guard([this] { send({Control::Kind::hello, Control::acknowledges_writes}); });
 }
 
 /// For the start of a stream, when the link has room.
-void Stream::send(const Note& note, Bytes payload) {
-    PlainOutbound message(note.as_write(), payload);
+void Stream::send(const Control& control, Bytes payload) {
+    PlainOutbound message(control.as_write(), payload);
     link_->send(message);
     link_->flush();
 }
@@ -65,8 +65,8 @@ void Stream::give_up_on_silence() noexcept {
     end(Ending::failed);
 }
 
-void Stream::meet_dapple(const Note& hello) {
-    const bool acknowledges = (hello.value & Note::acknowledges_writes) != 0;
+void Stream::meet_dapple(const Control& hello) {
+    const bool acknowledges = (hello.value & Control::acknowledges_writes) != 0;
     peer_is_dapple_ = true;
     link_->allow_long_segments();
     stall_timer_.peer_may_stall = !acknowledges;
@@ -105,8 +105,8 @@ DAPPLE_FLATTEN void Stream::segment_arrived(const ddp::Header& header, Bytes pay
         if (is_terminate(header)) return terminated_by_peer(payload);
         const bool intercepted = prelude_ && prelude_->intercept(header, payload);
         if (!intercepted && state_ == State::open) {
-            if (const auto note = payload.empty() ? Note::from(header) : std::nullopt) {
-                hear(*note);
+            if (const auto control = payload.empty() ? Control::from(header) : std::nullopt) {
+                hear(*control);
             } else {
                 receiver_.accept(header, payload);
             }
@@ -125,20 +125,20 @@ void Stream::input_delivered() noexcept {
     });
 }
 
-void Stream::hear(const Note& note) {
+void Stream::hear(const Control& control) {
     SentWrites& writes = sender_.writes;
     const bool acknowledged = writes.proof() == Proof::acknowledgement;
-    switch (note.kind) {
-    case Note::Kind::hello:
-        if (peer_is_dapple_) meet_dapple(note);
+    switch (control.kind) {
+    case Control::Kind::hello:
+        if (peer_is_dapple_) meet_dapple(control);
         break;
-    case Note::Kind::acknowledgement:
+    case Control::Kind::acknowledgement:
         if (!acknowledged) break;
-        writes.confirm(Acknowledgement::from(note));
-        stall_timer_.peer_may_stall = Acknowledgement::from(note).full;
+        writes.confirm(Acknowledgement::from(control));
+        stall_timer_.peer_may_stall = Acknowledgement::from(control).full;
         break;
-    case Note::Kind::goodbye:
-        if (acknowledged) writes.confirm(Acknowledgement::from(note));
+    case Control::Kind::goodbye:
+        if (acknowledged) writes.confirm(Acknowledgement::from(control));
         peer_disconnected();
         break;
     default: break;
@@ -263,7 +263,7 @@ void Stream::release() noexcept {
     user_ = nullptr;
     if (state_ == State::open && !sender_.is_held()) {
         PlainOutbound goodbye(
-            Note{Note::Kind::goodbye, acknowledger_.current().value()}.as_write());
+            Control{Control::Kind::goodbye, acknowledger_.current().value()}.as_write());
         drain(&goodbye);
     } else if (state_ == State::open) {
         drain(nullptr); // a responder may send nothing before the first FPDU

@@ -90,12 +90,12 @@ private:
         }
     }
 
-    void send(const Note& note, Bytes payload = {});
+    void send(const Control& control, Bytes payload = {});
     void give_up_on_silence() noexcept;
-    void meet_dapple(const Note& hello);
+    void meet_dapple(const Control& hello);
     void meet_standard_peer();
     void rely_on(Proof proof);
-    [[gnu::noinline]] void hear(const Note& note);
+    [[gnu::noinline]] void hear(const Control& control);
 
     [[gnu::noinline]] void advance_sender();
     void send_overdue_acknowledgement() noexcept;

@@ -205,8 +205,8 @@ Held<Move> ShmMover::offer(ChannelUser& user, MoveObserver& observer, const Rout
     return Held<Move>(new ShmMove(services_, user, observer, ShmLink::responder, secrets));
 }
 
-Held<Move> ShmMover::follow(ChannelUser& user, MoveObserver& observer, const Route& route,
-                            Bytes offer) {
+Held<Move> ShmMover::accept_offer(ChannelUser& user, MoveObserver& observer, const Route& route,
+                                  Bytes offer) {
     Offer secrets{};
     insist(offer.size() >= sizeof secrets, "the offer of shared memory is malformed");
     std::memcpy(&secrets, offer.data(), sizeof secrets);

@@ -13,8 +13,8 @@ public:
     bool suits(const Route& route, bool converted_socket) const override;
     Held<Move> offer(ChannelUser& user, MoveObserver& observer, const Route& route,
                      std::vector<std::byte>& offer) override;
-    Held<Move> follow(ChannelUser& user, MoveObserver& observer, const Route& route,
-                      Bytes offer) override;
+    Held<Move> accept_offer(ChannelUser& user, MoveObserver& observer, const Route& route,
+                            Bytes offer) override;
 
 private:
     Services& services_;

@@ -49,7 +49,7 @@ void Initiator::prepare_request(Bytes private_data) {
 }
 
 void Initiator::connect() {
-    const os::Address& source = services_.transport.home().bound_address;
+    const os::Address& source = services_.transport.ia_address().bound;
     require(source.is_any() || source.family() == route_.remote.family(), DAT_INVALID_ADDRESS,
             DAT_INVALID_ADDRESS_UNSUPPORTED);
     exchange_.reset();

@@ -18,7 +18,7 @@ constexpr Duration fair_chance = 200ms;
 constexpr Duration accept_pause = 20ms;
 constexpr int max_accepts_per_turn = 16;
 
-class TcpRequest final : public Request {
+class TcpRequest final : public ConnectionRequest {
 public:
     TcpRequest(Services& services, TcpSocket socket, std::vector<std::byte> frame)
         : services_(services),
@@ -91,8 +91,8 @@ private:
 };
 
 /// Null if the peer has gone, or memory has.
-std::unique_ptr<Request> make_request(Services& services, TcpSocket& socket,
-                                      FrameExchange& exchange) noexcept try {
+std::unique_ptr<ConnectionRequest> make_request(Services& services, TcpSocket& socket,
+                                                FrameExchange& exchange) noexcept try {
     return std::make_unique<TcpRequest>(services, std::move(socket), exchange.take_frame());
 } catch (const std::exception& error) {
     log::warn("dropping a connection request: {}", error.what());
@@ -170,7 +170,7 @@ private:
     }
 
     void settle(Newcomer& newcomer, Outcome outcome) noexcept {
-        std::unique_ptr<Request> request;
+        std::unique_ptr<ConnectionRequest> request;
         if (outcome == Outcome::frame) {
             request = make_request(services_, newcomer.socket, newcomer.exchange);
         } else {

@@ -72,7 +72,7 @@ void TcpLink::on_ready(os::Readiness events) noexcept {
         flush();
         update_watch();
     }
-    if (user_ && events != os::writable && read_input() && user_) note_busy();
+    if (user_ && events != os::writable && read_input() && user_) count_readiness();
     if (user_ && input_ended_ && !blocked_) end(0);
 }
 
@@ -90,7 +90,7 @@ bool TcpLink::arm() noexcept {
     return true;
 }
 
-void TcpLink::note_busy() noexcept {
+void TcpLink::count_readiness() noexcept {
     if (is_exclusive()) return;
     if (!claim_system_call()) times_ready_ = 0;
     if (++times_ready_ < times_ready_to_be_busy) return;

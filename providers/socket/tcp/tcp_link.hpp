@@ -48,7 +48,7 @@ private:
     void on_ready(os::Readiness events) noexcept;
     bool poll() noexcept override;
     bool arm() noexcept override;
-    void note_busy() noexcept;
+    void count_readiness() noexcept;
     void update_watch() noexcept;
     void watch_again() noexcept;
     void check_liveness() noexcept;
@@ -58,7 +58,7 @@ private:
     std::size_t payload_limit(const Outbound& message) const;
     void stage(Outbound& message, std::size_t size);
     void send_from_source(Outbound& message);
-    void note_output(const os::Transfer& transfer, std::size_t offered) noexcept;
+    void account_output(const os::Transfer& transfer, std::size_t offered) noexcept;
 
     bool read_input() noexcept;
     os::Transfer read_once(bool& filled);

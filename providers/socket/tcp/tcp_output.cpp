@@ -91,7 +91,7 @@ void TcpLink::send_from_source(Outbound& message) {
         message.payload.skip(size);
         sent -= whole;
     }
-    note_output(transfer, offered);
+    account_output(transfer, offered);
 }
 
 void TcpLink::flush() noexcept {
@@ -101,13 +101,13 @@ void TcpLink::flush() noexcept {
         const os::Transfer transfer = socket_.send(output_.bytes());
         output_.consume(transfer.ended ? offered : transfer.size);
         output_.return_if_empty();
-        note_output(transfer, offered);
+        account_output(transfer, offered);
     }
     if (finishing_ && !blocked_ && !std::exchange(shut_down_, true)) socket_.shut_down(SHUT_WR);
 }
 
 /// A failure is left for the input to report, which may yet find the peer's goodbye.
-void TcpLink::note_output(const os::Transfer& transfer, std::size_t offered) noexcept {
+void TcpLink::account_output(const os::Transfer& transfer, std::size_t offered) noexcept {
     if (transfer.ended) {
         output_error_ = transfer.error;
     } else if (transfer.size < offered) {

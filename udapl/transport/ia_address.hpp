@@ -18,18 +18,18 @@ struct Place {
 std::string names_of(const std::vector<Place>& places);
 
 /// Where an adapter is on the network.
-struct Home {
-    os::Address address;       ///< what peers are told
-    os::Address bound_address; ///< the same, or the wildcard if the entry names none
+struct IaAddress {
+    os::Address published; ///< what peers are told
+    os::Address bound;     ///< the same, or the wildcard if the entry names none
 
     /// The host's default address, listening on every address.
-    static Home anywhere();
+    static IaAddress anywhere();
     /// The same, with a warning that none of `places` can be used for that reason.
-    static Home instead_of(const std::vector<Place>& places, const std::string& reason);
-    /// The homes that this host has at `place`, best first.
-    static std::vector<Home> at(const Place& place);
-    /// The home of a software adapter: at the first of `places` that this host has, if any.
-    static std::optional<Home> find(const std::vector<Place>& places);
+    static IaAddress instead_of(const std::vector<Place>& places, const std::string& reason);
+    /// The addresses that this host has at `place`, best first.
+    static std::vector<IaAddress> at(const Place& place);
+    /// That of a software adapter: at the first of `places` that this host has, if any.
+    static std::optional<IaAddress> find(const std::vector<Place>& places);
 };
 
 } // namespace dapple

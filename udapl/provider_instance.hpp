@@ -10,12 +10,12 @@ class Adapter;
 
 /// A dat.conf entry that names this provider. It lasts for the life of the process, because stale
 /// handles lead to it, and serves every later open of that entry.
-struct Entry : Pinned {
-    static Entry& of(const HandleCell& cell) {
-        return *static_cast<Entry*>(cell.provider->extension);
+struct ProviderInstance : Pinned {
+    static ProviderInstance& of(const HandleCell& cell) {
+        return *static_cast<ProviderInstance*>(cell.provider->extension);
     }
     /// The registered entry with this name, or null.
-    static Entry* named(const char* name);
+    static ProviderInstance* named(const char* name);
 
     DAT_PROVIDER_INFO info{};
     ProviderParts parts{};

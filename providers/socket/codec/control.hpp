@@ -1,14 +1,14 @@
 // What Dapple peers say to each other. docs/protocol.md is the definition.
 //
-// A note is an STag and a tagged offset. Until the peer has shown itself to be Dapple, a note
-// travels only where the standard forbids a receiver to check those: in an empty message.
+// A control message is an STag and a tagged offset. Until the peer has shown itself to be Dapple,
+// it travels only where the standard forbids a receiver to check those: in an empty message.
 #pragma once
 
 #include "providers/socket/codec/ddp.hpp"
 
 namespace dapple {
 
-struct Note {
+struct Control {
     static constexpr std::uint32_t stag = 0x4441504C; // "DAPL"
     static constexpr std::uint64_t magic = 0xDA991E;
     static constexpr std::uint8_t current_version = 1;
@@ -17,7 +17,7 @@ struct Note {
         hello = 1, ///< the value has a bit for each `MoveKind` that is proposed or chosen
         offer,     ///< the payload is the mover's
         ready,
-        stay,
+        decline,
         goodbye,         ///< the value is an `Acknowledgement`, from a peer that sends those
         acknowledgement, ///< and so is this one's
     };
@@ -25,13 +25,13 @@ struct Note {
     /// In a hello: the sender acknowledges Writes on request.
     static constexpr std::uint32_t acknowledges_writes = 1 << 16;
 
-    static std::optional<Note> from(std::uint32_t its_stag, std::uint64_t offset) {
+    static std::optional<Control> from(std::uint32_t its_stag, std::uint64_t offset) {
         if (its_stag != stag || offset >> 40 != magic) return std::nullopt;
-        return Note{Kind(offset >> 24), static_cast<std::uint32_t>(offset & 0xFFFFFF),
-                    static_cast<std::uint8_t>(offset >> 32)};
+        return Control{Kind(offset >> 24), static_cast<std::uint32_t>(offset & 0xFFFFFF),
+                       static_cast<std::uint8_t>(offset >> 32)};
     }
-    /// The note in a Write, if it is one.
-    static std::optional<Note> from(const ddp::Header& header) {
+    /// The one in a Write, if there is one.
+    static std::optional<Control> from(const ddp::Header& header) {
         if (!header.tagged() || header.opcode() != ddp::Opcode::write) return std::nullopt;
         return from(header.stag, header.offset);
     }
@@ -52,8 +52,8 @@ struct Note {
 struct Acknowledgement {
     static constexpr std::uint32_t modulus = 1 << 23;
 
-    static Acknowledgement from(const Note& note) {
-        return {note.value % modulus, note.value >= modulus};
+    static Acknowledgement from(const Control& control) {
+        return {control.value % modulus, control.value >= modulus};
     }
     std::uint32_t value() const { return placed + (full ? modulus : 0); }
 

@@ -1,4 +1,4 @@
-#include "udapl/transport/home.hpp"
+#include "udapl/transport/ia_address.hpp"
 
 #include "udapl/os/log.hpp"
 #include "udapl/os/network.hpp"
@@ -25,7 +25,7 @@ std::string names_of(const std::vector<Place>& places) {
     return names;
 }
 
-Home Home::anywhere() {
+IaAddress IaAddress::anywhere() {
     const os::Address address = os::default_address();
     if (address.is_loopback()) {
         log::info("no interface is up with a routable address, so no other host can connect");
@@ -35,44 +35,45 @@ Home Home::anywhere() {
     return {address, os::Address::any(ipv6 ? AF_INET6 : AF_INET)};
 }
 
-Home Home::instead_of(const std::vector<Place>& places, const std::string& reason) {
-    const Home home = anywhere();
+IaAddress IaAddress::instead_of(const std::vector<Place>& places, const std::string& reason) {
+    const IaAddress ia_address = anywhere();
     warn_unless_repeated(fmt::format("{} is not usable ({}); falling back to TCP on {}",
-                                     names_of(places), reason, home.address));
-    return home;
+                                     names_of(places), reason, ia_address.published));
+    return ia_address;
 }
 
-std::vector<Home> Home::at(const Place& place) {
-    std::vector<Home> homes;
+std::vector<IaAddress> IaAddress::at(const Place& place) {
+    std::vector<IaAddress> found_addresses;
     for (const os::Address& address : os::addresses_at(place.name)) {
-        homes.push_back({address, address});
+        found_addresses.push_back({address, address});
     }
-    if (homes.empty() || !homes[0].address.is_loopback() || !os::is_own_name(place.name)) {
-        return homes;
+    if (found_addresses.empty() || !found_addresses[0].published.is_loopback() ||
+        !os::is_own_name(place.name)) {
+        return found_addresses;
     }
     // Debian's installer maps the host's name to 127.0.1.1, which would send each peer to itself.
-    const Home instead = anywhere();
-    if (instead.address.is_loopback()) return homes;
+    const IaAddress instead = anywhere();
+    if (instead.published.is_loopback()) return found_addresses;
     warn_unless_repeated(fmt::format(
         "{} resolves to {}, which other hosts cannot reach; publishing {} and listening "
         "on every address. Name an interface or a subnet instead, or correct /etc/hosts",
-        place.name, homes[0].address, instead.address));
+        place.name, found_addresses[0].published, instead.published));
     return {instead};
 }
 
-std::optional<Home> Home::find(const std::vector<Place>& places) {
+std::optional<IaAddress> IaAddress::find(const std::vector<Place>& places) {
     if (places.empty()) return anywhere();
-    std::optional<Home> unplugged; // it still serves a job within this host
+    std::optional<IaAddress> unplugged; // it still serves a job within this host
     for (const Place& place : places) {
-        const std::vector<Home> homes = at(place);
-        if (homes.empty()) continue;
-        if (os::has_carrier(homes[0].address)) return homes[0];
-        if (!unplugged) unplugged = homes[0];
+        const std::vector<IaAddress> found_addresses = at(place);
+        if (found_addresses.empty()) continue;
+        if (os::has_carrier(found_addresses[0].published)) return found_addresses[0];
+        if (!unplugged) unplugged = found_addresses[0];
     }
     if (unplugged) {
         warn_unless_repeated(
             fmt::format("the interface of {} has no carrier, so no other host can connect",
-                        unplugged->address));
+                        unplugged->published));
     }
     return unplugged;
 }
