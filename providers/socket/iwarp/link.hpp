@@ -30,8 +30,9 @@ struct Outbound {
 /// A message whose payload is in one piece of our own memory.
 struct PlainOutbound : Outbound, Pinned {
     explicit PlainOutbound(const ddp::Header& first, Bytes body = {})
-        : Outbound{first, Cursor(&segment), body.size()},
+        : Outbound{first, Cursor(nullptr), body.size()},
           segment{const_cast<std::byte*>(body.data()), static_cast<std::uint32_t>(body.size()), 0} {
+        payload = Cursor(&segment); // only now is there a segment to point at
     }
 
     Segment segment;
