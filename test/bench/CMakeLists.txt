@@ -9,6 +9,10 @@ target_link_libraries(bench-bare-line PRIVATE Threads::Threads)
 add_executable(bench-idle idle.cpp)
 target_link_libraries(bench-idle PRIVATE dapple_perf)
 
-add_custom_target(bench-programs DEPENDS dapple bench-bare-tcp bench-bare-line bench-idle)
+add_executable(bench-threads threads.cpp)
+target_link_libraries(bench-threads PRIVATE dapple_perf Threads::Threads)
+
+add_custom_target(bench-programs
+    DEPENDS dapple bench-bare-tcp bench-bare-line bench-idle bench-threads)
 
 add_subdirectory(instructions)

@@ -27,7 +27,7 @@ add_library(reliability_support STATIC support/adapter.cpp support/network.cpp s
 target_link_libraries(reliability_support PUBLIC reliability_runner dat2)
 
 reliability_program(dapple-reliability reliability_support
-    path.cpp progress.cpp guest.cpp death.cpp faults.cpp outage.cpp growth.cpp
+    path.cpp progress.cpp threads.cpp guest.cpp death.cpp faults.cpp outage.cpp growth.cpp
     stress/actions.cpp stress/ledger.cpp stress/worker.cpp)
 
 reliability_program(dapple-shortage reliability_support
@@ -42,6 +42,9 @@ set_target_properties(dapple-unload PROPERTIES BUILD_RPATH ${CMAKE_LIBRARY_OUTPU
 set(both tcp shm)
 reliability_test(dapple-reliability path shm ISOLATED)
 reliability_test(dapple-reliability wakeups "${both}")
+reliability_test(dapple-reliability threads "${both}")
+reliability_test(dapple-reliability signals "${both}" LABEL release)
+reliability_test(dapple-reliability backlog "${both}" LABEL release)
 # ThreadSanitizer does not see that reading one byte of an atomic word acquires it.
 reliability_test(dapple-reliability order "${both}" LABEL release)
 # These two connect to ports that have been given up, and which must not be anyone else's by then.

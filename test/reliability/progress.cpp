@@ -127,7 +127,7 @@ CASE(wakeups, several_threads_mix_every_way_of_waiting) {
     run_rallies(4, by_form(400, 25'000));
 }
 
-CASE(wakeups, an_agent_that_waits_on_the_helper_thread_sleeps) {
+CASE(wakeups, an_agent_that_waits_sleeps) {
     struct Errand {
         DAT_EVD_HANDLE silent;
         std::atomic<long> processor_ms = -1;

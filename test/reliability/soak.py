@@ -5,6 +5,7 @@ usage: python3 soak.py BUILD ADAPTER SECONDS
 Run it through test/support/isolate, because dapltest's ports are fixed.
 """
 
+import contextlib
 import os
 import re
 import shutil
@@ -37,10 +38,19 @@ def loop(side: Side, seconds: float) -> int:
     return runs
 
 
+def count_descriptors(process: Path) -> int:
+    """Leaves out the four of each worker, which stay for the next threads."""
+    workers = 0
+    for task in (process / "task").iterdir():
+        with contextlib.suppress(OSError):  # the thread may have just ended
+            workers += (task / "comm").read_text() == "dapple\n"
+    return len(os.listdir(process / "fd")) - 4 * min(workers, 2 * os.cpu_count())
+
+
 def at_rest(process: Path, descriptors: int) -> int:
     """Waits until the process is back to that many descriptors, and returns its resident KiB."""
     deadline = time.monotonic() + 30
-    while (count := len(os.listdir(process / "fd"))) != descriptors:
+    while (count := count_descriptors(process)) != descriptors:
         if time.monotonic() > deadline:
             sys.exit(f"the server has {count} descriptors, and began with {descriptors}")
         time.sleep(0.02)
@@ -56,7 +66,7 @@ def soak(side: Side, server: subprocess.Popen, log: Path, seconds: float) -> str
     if not all(str(library) in (process / "maps").read_text() for library in side.libraries):
         return "the server did not load this build's libraries"
 
-    descriptors, runs, resident = len(os.listdir(process / "fd")), 0, []
+    descriptors, runs, resident = count_descriptors(process), 0, []
     with ThreadPoolExecutor(CLIENTS) as pool:
         for _ in range(SAMPLES):
             runs += sum(pool.map(loop, [side] * CLIENTS, [seconds / SAMPLES] * CLIENTS))

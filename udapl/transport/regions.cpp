@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <thread>
 
 namespace dapple {
 
@@ -23,6 +24,8 @@ const Region* RegionIndex::look_up(std::uint32_t key) const {
 }
 
 void Regions::revoke(RegionIndex& index, std::uint32_t key) noexcept {
+    const std::atomic_ref holds(index.find(key)->holds);
+    while (holds.load(std::memory_order_acquire) != 0) std::this_thread::yield();
     index.remove(key);
     ++revocations_;
 }

@@ -6,6 +6,7 @@
 
 #include <dat2/dat_ib_extensions.h>
 #include <array>
+#include <atomic>
 #include <unordered_map>
 
 namespace dapple {
@@ -32,6 +33,7 @@ struct Region {
     /// That connection's peer has invalidated it, and it is about to be revoked. Only that
     /// connection's worker looks at this.
     bool invalidated = false;
+    mutable int holds = 0; ///< see `RegionHold`
 
     /// Null unless the range lies inside. It is immune to wrapping.
     std::byte* locate(DAT_VADDR address, std::uint64_t size) const {
@@ -39,6 +41,20 @@ struct Region {
         const bool inside = offset <= memory.size() && size <= memory.size() - offset;
         return inside ? memory.data() + offset : nullptr;
     }
+};
+
+/// Lets a transport touch a region with no lock held, as a long copy on another thread does. Take
+/// it under a lock, after the checks. Revoking the context waits for it with all locks held, so let
+/// it go soon, and before taking one.
+class RegionHold : Pinned {
+public:
+    explicit RegionHold(const Region& region) : holds_(region.holds) {
+        holds_.fetch_add(1, std::memory_order_relaxed);
+    }
+    ~RegionHold() { holds_.fetch_sub(1, std::memory_order_release); }
+
+private:
+    std::atomic_ref<int> holds_;
 };
 
 enum class AccessFault { none, unknown_key, other_zone, no_right, wraps, out_of_bounds };

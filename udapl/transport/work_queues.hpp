@@ -54,7 +54,8 @@ public:
     /// For a device that cannot say which: one of the receives just completed was solicited.
     void solicit() noexcept;
 
-    // A transport that touches memory itself asks each time it does: only the lock keeps it valid.
+    // A transport that touches memory itself asks each time it does: only the lock, or a hold,
+    // keeps it valid.
 
     bool still_valid(Work& work) const {
         return regions_.still_valid(work, work.srq ? shared_pz_ : pz_);
@@ -62,6 +63,12 @@ public:
     Access reach(DAT_RMR_CONTEXT key, DAT_VADDR address, std::uint64_t size,
                  DAT_MEM_PRIV_FLAGS right) const {
         return regions_.reach(key, address, size, right, pz_, connection_);
+    }
+    RegionHold hold(const Segment& valid) const {
+        return RegionHold(*regions_.local.find(valid.key));
+    }
+    RegionHold hold(DAT_RMR_CONTEXT reached) const {
+        return RegionHold(*regions_.remote.find(reached));
     }
     /// Unbinds an RMR at the peer's request. False unless it is bound for this connection alone.
     bool invalidate(DAT_RMR_CONTEXT key) noexcept;
