@@ -132,6 +132,10 @@ public:
 
     /// Data path. The buffer is the device's until `WorkQueues::adopt_shared`.
     virtual void lend(Work& buffer) = 0;
+    /// Data path. Asks for one lent buffer back, through a later `ReceiveSource::reclaimed`.
+    virtual void reclaim() noexcept {}
+    /// Whether the device is taking one back already, which cannot be called off.
+    virtual bool reclaiming() const noexcept { return false; }
 };
 
 /// An SRQ, as a transport sees it. Software takes its buffers through `WorkQueues`.
@@ -146,6 +150,8 @@ public:
 
     virtual Shape shape() = 0;
     virtual void attach(std::unique_ptr<DeviceReceives> device) = 0;
+    /// Data path. `buffer` is no longer the device's. If it is null, `reclaim` must be asked again.
+    virtual void reclaimed(Work* /*buffer*/) noexcept {}
 
 protected:
     ~ReceiveSource() = default;
