@@ -24,7 +24,7 @@ Adapter::Adapter(ProviderInstance& its_instance)
 }
 
 Adapter::~Adapter() {
-    wait_for_drains();
+    wait_for_drains(this);
     agents.stop(instance.locks);
     workers.stop();
     instance.locks.run_deferred();
@@ -81,10 +81,11 @@ void Adapter::hang_up() {
     }
 }
 
-void Adapter::wait_for_drains() {
-    const Time deadline = Clock::now() + settings.linger;
-    while (std::ranges::any_of(transports_.list, &Transport::draining) && Clock::now() < deadline) {
-        const Unlocked unlocked(instance.locks);
+void Adapter::wait_for_drains(Adapter* const& adapter) {
+    const Time deadline = Clock::now() + adapter->settings.linger;
+    while (adapter && std::ranges::any_of(adapter->transports_.list, &Transport::draining) &&
+           Clock::now() < deadline) {
+        const Unlocked unlocked(adapter->instance.locks);
         std::this_thread::sleep_for(100us);
     }
 }

@@ -71,8 +71,9 @@ public:
 
     /// At exit: closes every connection, with no events.
     void hang_up();
-    /// It unlocks, for at most `linger`.
-    void wait_for_drains();
+    /// Unlocks until connections have drained, for at most `linger`. It looks at `adapter` anew
+    /// each time, since another thread may close it meanwhile.
+    static void wait_for_drains(Adapter* const& adapter);
 
     ProviderInstance& instance;
     Settings settings;

@@ -74,14 +74,14 @@ Instances& get_instances() {
     Instances* known = instances;
     if (!known || !known->mutex.try_lock_until(std::chrono::system_clock::now() + patience)) return;
     const std::lock_guard list_guard(known->mutex, std::adopt_lock);
-    const auto for_each_adapter = [&](void (Adapter::*step)()) {
+    const auto for_each_adapter = [&](void (*step)(Adapter* const&)) {
         for (ProviderInstance& instance : known->all) {
             if (!instance.locks.try_lock_until(Clock::now() + patience)) continue;
             const std::lock_guard guard(instance.locks, std::adopt_lock);
-            if (instance.adapter) (instance.adapter->*step)();
+            if (instance.adapter) step(instance.adapter);
         }
     };
-    for_each_adapter(&Adapter::hang_up);
+    for_each_adapter([](Adapter* const& adapter) { adapter->hang_up(); });
     for_each_adapter(&Adapter::wait_for_drains);
 }
 

@@ -68,6 +68,9 @@ bool WorkQueues::invalidate(DAT_RMR_CONTEXT key) noexcept {
     const Region* region = regions_.remote.find(key);
     if (!region || region->connection != connection_ || region->invalidated) return false;
     region->rmr->invalidate();
+    for (Work& request : requests_) {
+        if (request.sink_context == key) request.checked_at = 0;
+    }
     return true;
 }
 

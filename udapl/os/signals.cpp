@@ -2,37 +2,37 @@
 
 namespace dapple::os {
 
-void HeldSignals::hold() noexcept {
-    if (std::exchange(held_, true)) return;
-    sigset_t held;
-    sigfillset(&held);
+void BlockedSignals::block() noexcept {
+    if (std::exchange(blocked_, true)) return;
+    sigset_t blocked;
+    sigfillset(&blocked);
     // Raised while blocked, these would end the process without their handlers.
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP}) {
-        sigdelset(&held, fault);
+        sigdelset(&blocked, fault);
     }
-    pthread_sigmask(SIG_BLOCK, &held, &own_mask_);
+    pthread_sigmask(SIG_BLOCK, &blocked, &own_mask_);
 }
 
-Woken HeldSignals::sleep_on(DescriptorPair descriptors, Time deadline, Cancellable cancellable) {
+Woken BlockedSignals::sleep_on(DescriptorPair descriptors, Time deadline, Cancellable cancellable) {
     // A sleep that finds a descriptor ready delivers no signal, and under load every one does.
     constexpr unsigned sleeps_between_looks = 16;
-    hold();
+    block();
     if (++sleeps_ % sleeps_between_looks == 0 && deliver()) return Woken::by_signal;
     return os::sleep_on(descriptors, deadline, cancellable, &own_mask_);
 }
 
-bool HeldSignals::release() noexcept {
-    const bool handled = held_ && deliver();
+bool BlockedSignals::release() noexcept {
+    const bool handled = blocked_ && deliver();
     restore();
     return handled;
 }
 
-bool HeldSignals::deliver() const noexcept {
+bool BlockedSignals::deliver() const noexcept {
     return os::sleep_on({-1, -1}, at_once, Cancellable::no, &own_mask_) == Woken::by_signal;
 }
 
-void HeldSignals::restore() noexcept {
-    if (std::exchange(held_, false)) pthread_sigmask(SIG_SETMASK, &own_mask_, nullptr);
+void BlockedSignals::restore() noexcept {
+    if (std::exchange(blocked_, false)) pthread_sigmask(SIG_SETMASK, &own_mask_, nullptr);
 }
 
 } // namespace dapple::os

@@ -5,25 +5,26 @@
 namespace dapple::os {
 
 /// A wait ends when a signal handler has run, but only a sleep can tell that one has. So a waiter
-/// that is awake for long holds its signals back until its next sleep, or until this is destroyed.
-class HeldSignals {
+/// that is awake for long blocks its signals until its next sleep, or until this is destroyed.
+class BlockedSignals {
 public:
-    HeldSignals() = default;
-    HeldSignals(const HeldSignals&) = delete;
-    HeldSignals& operator=(const HeldSignals&) = delete;
-    ~HeldSignals() { restore(); }
+    BlockedSignals() = default;
+    BlockedSignals(const BlockedSignals&) = delete;
+    BlockedSignals& operator=(const BlockedSignals&) = delete;
+    ~BlockedSignals() { restore(); }
 
-    void hold() noexcept;
-    /// Holds them, except during this sleep.
+    void block() noexcept;
+    /// Blocks them, except during this sleep.
     Woken sleep_on(DescriptorPair descriptors, Time deadline, Cancellable cancellable);
-    /// Stops holding them, and says whether a handler ran.
+    /// Unblocks them, and says whether a handler ran.
     bool release() noexcept;
+    void restore() noexcept;
+    bool are_blocked() const { return blocked_; }
 
 private:
     bool deliver() const noexcept;
-    void restore() noexcept;
 
-    bool held_ = false;
+    bool blocked_ = false;
     unsigned sleeps_ = 0;
     sigset_t own_mask_;
 };

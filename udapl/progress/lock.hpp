@@ -18,8 +18,9 @@ class Locks;
 
 class Lock : Pinned {
 public:
-    /// The lock that this thread holds; the first, if it holds all.
+    /// The lock that this thread holds; the first, if it holds all. It must hold one.
     static Lock& held() noexcept { return *held_; }
+    /// By this thread.
     bool is_held() const noexcept { return held_ == this || held_->exclusive_; }
     std::size_t index() const { return index_; }
 

@@ -25,7 +25,7 @@ protected:
     }
     /// The second half. It must follow, since an edge is reported only once.
     void advance(os::Epoll::Events ready) noexcept;
-    /// It counts as a pass.
+    /// Arm the pollers afterwards, as after a pass.
     void flush_batches() noexcept;
     /// Arms every poller. If that succeeds, it is safe to sleep on `descriptor`.
     bool arm() noexcept;

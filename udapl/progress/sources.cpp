@@ -147,8 +147,8 @@ void Poller::migrated(Reactor&) noexcept {
     activate();
 }
 
-void Batch::hold() noexcept {
-    if (is_held()) return;
+void Batch::postpone() noexcept {
+    if (is_postponed()) return;
     reactor_->batches_.push_back(*this);
     reactor_->batch_opened();
 }
@@ -158,9 +158,9 @@ std::uint64_t Batch::passes() const {
 }
 
 void Batch::migrated(Reactor&) noexcept {
-    if (!is_held()) return;
+    if (!is_postponed()) return;
     drop();
-    hold();
+    postpone();
 }
 
 } // namespace dapple

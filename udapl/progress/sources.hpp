@@ -133,7 +133,7 @@ protected:
     /// A worker affords one poller that makes a system call. This makes it that one, arming the
     /// last, and says whether it was so already.
     bool claim_system_call() noexcept;
-    bool is_exclusive() const { return holds_ == Strand::Holds::all_locks; }
+    bool strand_holds_all_locks() const { return holds_ == Strand::Holds::all_locks; }
     /// If the program's own call has just woken another process: offers it the processor.
     void yield_before_return() const noexcept;
 
@@ -155,8 +155,8 @@ protected:
     ~Batch() = default;
 
     /// Has it flushed at the next wait or empty poll, or by the helper soon after.
-    void hold() noexcept;
-    bool is_held() const { return Listed<Batch>::is_linked(); }
+    void postpone() noexcept;
+    bool is_postponed() const { return Listed<Batch>::is_linked(); }
     void drop() noexcept { Listed<Batch>::unlink(); }
     /// Changes at every pass, so that a link can tell whether its posts come in a burst.
     std::uint64_t passes() const;

@@ -51,7 +51,7 @@ private:
 
 WaitResult Waiter::wait(Time deadline) {
     cancellable_ = Lock::held().caller_cancellable;
-    os::HeldSignals signals;
+    os::BlockedSignals signals;
     const Presence presence(*this);
     at_->wake(at_->policy_.wait_began(at_->clock_.read()));
     if (at_->policy_.should_spin()) {
@@ -63,20 +63,27 @@ WaitResult Waiter::wait(Time deadline) {
 
     os::Woken woken = os::Woken::by_event;
     while (!finished_ && woken == os::Woken::by_event) woken = sleep(deadline, signals);
+    if (signals.are_blocked()) {
+        // A handler may call `exit` or `fork`, so it must not find the lock held.
+        at_->wake(at_->policy_.waiter_withdrew());
+        const Absence absence(*this, Asleep::no);
+        signals.restore();
+    }
     if (finished_) return WaitResult::finished;
     return woken == os::Woken::by_signal ? WaitResult::interrupted : WaitResult::timed_out;
 }
 
 /// A signal in its first moments is as one that came just before the call.
-void Waiter::spin(Time deadline, os::HeldSignals& signals) {
+void Waiter::spin(Time deadline, os::BlockedSignals& signals) {
     Time now = at_->clock_.latest();
     deadline = std::min(deadline, now + pace::longest_spin);
     const Time first_end = std::min(deadline, now + pace::spin);
     Time end = first_end;
     bool spun = false;
     do {
-        if (now > first_end) signals.hold();
+        if (now > first_end) signals.block();
         const bool worked = at_->caller_pass(now, Worker::Scan::when_due);
+        // Unlocking also runs what the pass has deferred.
         if (!finished_ && at_->lock().give_way()) const Absence pause(*this, Asleep::no);
         if (finished_) {
             if (spun) at_->policy_.spin_ended(true); // what the first pass finds was there anyway
@@ -89,8 +96,9 @@ void Waiter::spin(Time deadline, os::HeldSignals& signals) {
     at_->policy_.spin_ended(false);
 }
 
-/// A leader has its signals held while it is awake, so that one cannot slip by between two sleeps.
-os::Woken Waiter::sleep(Time deadline, os::HeldSignals& signals) {
+/// A leader has its signals blocked while it is awake, so that one cannot slip by between two
+/// sleeps.
+os::Woken Waiter::sleep(Time deadline, os::BlockedSignals& signals) {
     Worker& worker = *at_;
     const Policy::Sleep how = worker.policy_.waiter_sleeps(may_lead_);
     if (how == Policy::Sleep::as_follower) {

@@ -27,8 +27,8 @@ private:
     class Absence;
 
     Worker& worker() const { return static_cast<Worker&>(*reactor_); }
-    void spin(Time deadline, os::HeldSignals& signals);
-    os::Woken sleep(Time deadline, os::HeldSignals& signals);
+    void spin(Time deadline, os::BlockedSignals& signals);
+    os::Woken sleep(Time deadline, os::BlockedSignals& signals);
     void rouse() noexcept;
     void migrated(Reactor& from) noexcept override;
 

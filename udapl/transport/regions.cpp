@@ -70,7 +70,10 @@ bool Regions::check_again(Work& work, const Pz* pz) const {
                segment.data + segment.size <= region->memory.data() + region->memory.size();
     };
     if (!std::ranges::all_of(work.segments, covered)) return false;
-    if (work.sink_context != 0 && !remote.find(work.sink_context)) return false;
+    if (work.sink_context != 0) {
+        const Region* sink = remote.find(work.sink_context);
+        if (!sink || sink->invalidated) return false;
+    }
     work.checked_at = revocations_;
     return true;
 }

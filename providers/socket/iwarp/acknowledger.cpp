@@ -22,7 +22,7 @@ void Acknowledger::acknowledge_input() {
     if (prompt_ > 0) {
         --prompt_;
     } else if (answers && !receiver_.is_full()) {
-        return hold();
+        return postpone();
     }
     send();
 }

@@ -23,7 +23,7 @@ public:
     }
     void after_post() {
         posted_ = true;
-        if (is_held()) back_off_ = 0;
+        if (is_postponed()) back_off_ = 0;
         send_if_due();
     }
     void send_if_due() {

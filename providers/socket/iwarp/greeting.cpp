@@ -47,7 +47,7 @@ void Greeting::start() {
         return timer_.start(stream_.services_.settings.peer_timeout);
     }
     timer_.start(next_nudge_);
-    stream_.sender_.hold(false);
+    stream_.sender_.mute(false);
     if (terms_.rtr != Rtr::read) {
         stream_.send({Kind::hello, Control::acknowledges_writes});
         return establish();
@@ -83,7 +83,7 @@ bool Greeting::intercept(const ddp::Header& header, Bytes payload) {
 }
 
 bool Greeting::first_from_initiator(const ddp::Header& header, Bytes payload) {
-    stream_.sender_.hold(false);
+    stream_.sender_.mute(false);
     if (terms_.rtr == Rtr::send && header.opcode() == Opcode::send && payload.empty()) {
         stream_.receiver_.skip_send_rtr();
         return true;

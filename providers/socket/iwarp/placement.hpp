@@ -41,7 +41,16 @@ public:
     bool all_asked_for() const { return asked_ == sent_; }
     bool must_ask() const { return awaited_ > asked_; }
 
+    /// Gives up on the proof for all that has been sent.
+    void presume() {
+        confirm(sent_);
+        presuming_ = true;
+    }
+    /// No proof has come since then.
+    bool is_presuming() const { return presuming_; }
+
     void confirm(std::uint64_t count) {
+        presuming_ = false;
         placed_ = std::max(placed_, count);
         asked_ = std::max(asked_, count);
     }
@@ -53,6 +62,7 @@ public:
 
 private:
     Proof proof_ = Proof::none;
+    bool presuming_ = false;
     std::uint64_t sent_ = 0;
     std::uint64_t awaited_ = 0;
     std::uint64_t asked_ = 0;

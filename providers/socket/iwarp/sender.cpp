@@ -90,7 +90,7 @@ void Sender::add(const InboundRequest& inbound) {
 }
 
 void Sender::pump() {
-    while (!held_ && (job_ != Job::none || start_next())) {
+    while (!muted_ && (job_ != Job::none || start_next())) {
         check_source();
         if (!link_.send(message_)) return;
         finish_message();
@@ -100,7 +100,7 @@ void Sender::pump() {
 /// A suppressed request does not wait for the peer: a program that never signals would run out of
 /// room. The next completion waits for it instead.
 void Sender::retire() noexcept {
-    while (!held_ && !queues_.requests().empty()) {
+    while (!muted_ && !queues_.requests().empty()) {
         const Work& oldest = queues_.requests().front();
         const Progress its = progress(oldest);
         if (its.stage != Stage::finished) return;

@@ -33,12 +33,12 @@ public:
 
     /// Gives the link all that it will take.
     void pump();
-    /// Completes the requests that are done, in order. That may end the connection.
+    /// Completes the requests that are done, in order.
     void retire() noexcept;
 
-    /// Nothing is sent while the sender is held: before the first FPDU, and after the end.
-    void hold(bool held) noexcept { held_ = held; }
-    bool is_held() const { return held_; }
+    /// Nothing is sent while the sender is muted: before the first FPDU, and after the end.
+    void mute(bool muted) noexcept { muted_ = muted; }
+    bool is_muted() const { return muted_; }
     bool has_work() const { return !inbound_.empty() || !queues_.requests().empty(); }
     bool has_sent_sends() const { return msn_[static_cast<int>(ddp::Queue::send)] != 0; }
     bool between_messages() const { return job_ == Job::none; }
@@ -103,7 +103,7 @@ private:
     unsigned outstanding_ = 0; // the endpoint's Reads and atomics
     std::uint32_t answers_ = 0;
     std::optional<EmptyRead> empty_read_;
-    bool held_ = false;
+    bool muted_ = false;
     std::array<std::uint32_t, ddp::queue_count> msn_{}; // of the last message on each queue
 
     Work* next_request_ = nullptr; // the first that is not wholly sent

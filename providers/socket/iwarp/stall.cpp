@@ -8,12 +8,15 @@ namespace {
 constexpr Duration stall_time = 1s;
 /// For a program that has shown the habit, and would otherwise crawl.
 constexpr Duration repeated_stall_time = 1ms;
+/// An older peer cannot place Writes first, so towards one the habit ends all waiting.
+constexpr unsigned max_stalls = 3;
 
 } // namespace
 
 void StallTimer::start() noexcept {
     progress_at_start_ = progress();
-    timer_.start(has_overtaken_ && !writer_is_stalled() ? repeated_stall_time : stall_time);
+    const bool repeated = writer_is_stalled() ? sender_.writes.is_presuming() : has_overtaken_;
+    timer_.start(repeated ? repeated_stall_time : stall_time);
 }
 
 void StallTimer::end_stall() {
@@ -27,13 +30,14 @@ void StallTimer::end_stall() {
     if (!writer_is_stalled()) return;
     SentWrites& writes = sender_.writes;
     if (writes.proof() == Proof::undecided) return do_without_proof();
-    if (!std::exchange(has_given_up_, true)) {
+    if (!writes.is_presuming() && ++stalls_ == 1) {
         log::warn(
             "Writes to {} are held up, probably by a Send that has no receive; completing them "
             "before they are placed, as write_completion=sent would do without the wait",
             peer_);
     }
-    writes.confirm(writes.sent());
+    writes.presume();
+    if (stalls_ >= max_stalls && writes.proof() == Proof::empty_read) writes.rely_on(Proof::none);
 }
 
 void StallTimer::do_without_proof() {

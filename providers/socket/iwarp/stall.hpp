@@ -45,7 +45,7 @@ private:
     Timer timer_;
     std::uint64_t progress_at_start_ = 0;
     bool has_overtaken_ = false;
-    bool has_given_up_ = false;
+    unsigned stalls_ = 0; // of the writer
 };
 
 } // namespace dapple

@@ -34,7 +34,7 @@ Stream::Stream(Services& services, ChannelUser& user, std::unique_ptr<Link> link
       acknowledger_(user.strand(), *link_, receiver_, [this] { send_overdue_acknowledgement(); }),
       stall_timer_(user.strand(), sender_, receiver_, route_.remote, [this] { end_stall(); }),
       linger_(user.strand(), [this] { linger_expired(); }) {
-    sender_.hold(true);
+    sender_.mute(true);
     services.streams.push_back(*this);
 }
 
@@ -47,7 +47,7 @@ void Stream::greet(const Terms& terms, Bytes private_data) {
 void Stream::resume() noexcept {
     link_->start(*this);
     meet_dapple({Control::Kind::hello});
-    sender_.hold(false);
+    sender_.mute(false);
     guard([this] { send({Control::Kind::hello, Control::acknowledges_writes}); });
 }
 
@@ -261,7 +261,7 @@ void Stream::abort() noexcept {
 
 void Stream::release() noexcept {
     user_ = nullptr;
-    if (state_ == State::open && !sender_.is_held()) {
+    if (state_ == State::open && !sender_.is_muted()) {
         PlainOutbound goodbye(
             Control{Control::Kind::goodbye, acknowledger_.current().value()}.as_write());
         drain(&goodbye);
@@ -273,7 +273,7 @@ void Stream::release() noexcept {
 }
 
 void Stream::fall_silent() noexcept {
-    sender_.hold(true);
+    sender_.mute(true);
     acknowledger_.stop();
     stall_timer_.stop();
     prelude_.reset();

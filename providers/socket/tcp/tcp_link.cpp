@@ -91,7 +91,7 @@ bool TcpLink::arm() noexcept {
 }
 
 void TcpLink::count_readiness() noexcept {
-    if (is_exclusive()) return;
+    if (strand_holds_all_locks()) return;
     if (!claim_system_call()) times_ready_ = 0;
     if (++times_ready_ < times_ready_to_be_busy) return;
     read_in_this_pass_ = true;

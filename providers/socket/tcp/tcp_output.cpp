@@ -127,7 +127,7 @@ void TcpLink::push() noexcept {
         const Time now = Clock::now();
         if (now - std::exchange(last_push_, now) < burst_gap) {
             burst_ = lone_posts;
-            return hold();
+            return postpone();
         }
         burst_ = 1;
     }
