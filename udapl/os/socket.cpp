@@ -159,6 +159,16 @@ std::size_t Socket::pending_output() const noexcept {
     return size;
 }
 
+bool Socket::has_input() const noexcept {
+    int size = 0;
+    return ioctl(get(), FIONREAD, &size) == 0 && size > 0;
+}
+
+Credentials Socket::peer_credentials() const noexcept {
+    const auto peer = option<ucred>(SOL_SOCKET, SO_PEERCRED);
+    return {peer.pid, peer.uid, peer.gid};
+}
+
 Address Socket::local_address() const {
     return address_from(getsockname, "getsockname", get());
 }

@@ -6,6 +6,7 @@
 #include "udapl/os/error.hpp"
 
 #include <sys/socket.h>
+#include <sys/types.h>
 #include <sys/uio.h>
 #include <string_view>
 
@@ -16,6 +17,13 @@ struct Transfer {
     std::size_t size = 0; ///< 0 if the socket was not ready, or has ended
     bool ended = false;   ///< nothing more will move in this direction
     int error = 0;        ///< why; 0 for an orderly end of stream
+};
+
+/// Who is at the other end of a Unix socket.
+struct Credentials {
+    pid_t pid; ///< 0 if this process cannot see that one
+    uid_t uid;
+    gid_t gid;
 };
 
 /// A stream socket. No call depends on O_NONBLOCK once it is connected, because a duplicate
@@ -52,9 +60,11 @@ public:
 
     /// The bytes that TCP has yet to send, or to have acknowledged.
     std::size_t pending_output() const noexcept;
+    bool has_input() const noexcept;
 
     Address local_address() const;
     Address remote_address() const;
+    Credentials peer_credentials() const noexcept;
 
     /// An option's value, or zero if the socket does not have it.
     template <class T = int>

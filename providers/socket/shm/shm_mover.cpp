@@ -38,12 +38,8 @@ void insist(bool condition, const char* otherwise) {
     if (!condition) throw std::runtime_error(otherwise);
 }
 
-ucred peer_of(const os::Socket& socket) {
-    return socket.option<ucred>(SOL_SOCKET, SO_PEERCRED);
-}
-
 bool is_own_user(const os::Socket& socket) {
-    const ucred peer = peer_of(socket);
+    const os::Credentials peer = socket.peer_credentials();
     return peer.uid == geteuid() && peer.gid == getegid() && peer.pid != 0;
 }
 
@@ -83,9 +79,10 @@ std::optional<os::SharedMemory> receive_segment(os::Socket& socket, const Secret
     if (transfer.size == 0 && !transfer.ended) return std::nullopt;
     insist(handover.token == token && (segment || transfer.size == sizeof handover),
            "the peer passed no shared segment");
-    auto memory = segment ? os::SharedMemory(segment, sizeof(Layout))
-                          : os::SharedMemory::attach_numbered(handover.segment_number,
-                                                              sizeof(Layout), peer_of(socket).pid);
+    auto memory = segment
+                      ? os::SharedMemory(segment, sizeof(Layout))
+                      : os::SharedMemory::attach_numbered(handover.segment_number, sizeof(Layout),
+                                                          socket.peer_credentials().pid);
     reserve_rings(memory);
     return memory;
 }

@@ -1,5 +1,7 @@
 #include "providers/socket/tcp/initiator.hpp"
 
+#include "udapl/os/tcp.hpp"
+
 namespace dapple {
 namespace {
 
@@ -59,10 +61,7 @@ void Initiator::connect() {
     socket_.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
     // The peer's host may die while its consumer thinks, and the time-out may be infinite.
     socket_.keep_alive(services_.settings.peer_timeout);
-    if (!source.is_any()) {
-        socket_.set_option(IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
-        socket_.bind(source);
-    }
+    if (!source.is_any()) os::tcp::bind_without_port(socket_, source);
     connect_error_ = socket_.connect(route_.remote);
     route_.local = socket_.local_address();
     send_request();
