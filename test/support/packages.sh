@@ -17,6 +17,7 @@ declare -A packages=(
     [compilers]='g++-11 clang'
     [cross]='g++-powerpc64le-linux-gnu qemu-user'
     [mpi]='python3-pip util-linux'
+    [previous]='git'
     [decode]='tshark'
     [bench]='ucx-utils libfabric-bin gnuplot-nox'
 )
