@@ -10,7 +10,7 @@ namespace dapple {
 namespace pace {
 
 /// A program that drains an EVD and then watches memory has one empty poll, and must not take the
-/// lead for that.
+/// lead for that. A run of them does, and so do as many polls that got in ahead of the helper.
 constexpr unsigned empty_polls_to_lead = 8;
 /// Callers lose the lead when they have made no pass for this long.
 constexpr Duration lease = 100us;
@@ -79,6 +79,11 @@ public:
         if (!needs_arming() || ++empty_polls_ < pace::empty_polls_to_lead) return Wake::nobody;
         return poller_asks(now);
     }
+    Wake polled_with_success(Time now) {
+        if (!needs_arming() || ++useful_polls_ < pace::empty_polls_to_lead) return Wake::nobody;
+        useful_polls_ = 0;
+        return poller_asks(now);
+    }
     void found_event() { empty_polls_ = 0; }
 
     // A caller that waits. The one that sleeps on a bell is the leader, and the others follow.
@@ -118,6 +123,7 @@ private:
     Lead lead_ = Lead::helper;
     Time lead_taken_;
     unsigned empty_polls_ = 0;
+    unsigned useful_polls_ = 0;
     unsigned refusals_left_ = 0;
     unsigned next_refusals_ = pace::first_refusals;
     unsigned spins_to_skip_ = 0;

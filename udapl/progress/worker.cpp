@@ -20,8 +20,8 @@ os::Thread Worker::stop() noexcept {
 
 void Worker::poll() noexcept {
     const Time now = clock_.turn();
-    wake(policy_.polled_in_vain(now));
-    caller_pass(now, Scan::when_due);
+    const bool worked = caller_pass(now, Scan::when_due);
+    wake(worked ? policy_.polled_with_success(now) : policy_.polled_in_vain(now));
     lock_.give_way();
 }
 

@@ -30,6 +30,7 @@
  * precedence, which is why | is a template. C++98 goes without: there a call is no constant
  * expression. */
 #if defined(__cplusplus) && __cplusplus >= 201103L
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define DAT_FLAGS_OR(Result, Left, Right)                                                       \
     extern "C++" template <class = void>                                                        \
     constexpr Result operator|(Left left, Right right) {                                        \
@@ -43,6 +44,7 @@
     extern "C++" inline Flags& operator&=(Flags& flags, unsigned kept) { \
         return flags = static_cast<Flags>(flags & kept);                 \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 #else
 #define DAT_FLAGS_OR(Result, Left, Right)
 #define DAT_FLAGS(Flags)
