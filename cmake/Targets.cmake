@@ -19,7 +19,7 @@ endfunction()
 # A library that a registry loads.
 function(dapple_provider name)
     set(exports ${PROJECT_SOURCE_DIR}/udapl/provider.map)
-    add_library(${name} SHARED ${ARGN} ${PROJECT_SOURCE_DIR}/udapl/loading.cpp)
+    add_library(${name} SHARED ${ARGN} ${PROJECT_SOURCE_DIR}/udapl/os/loading.cpp)
     set_target_properties(${name} PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports})
     target_link_options(${name} PRIVATE LINKER:--version-script=${exports}
                                         LINKER:--undefined=dapple_static_tls)

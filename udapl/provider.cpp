@@ -2,10 +2,10 @@
 #include "udapl/provider.hpp"
 
 #include "udapl/adapter.hpp"
+#include "udapl/os/process.hpp"
 
 #include <dat2/dapple.h>
 #include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
 #include <array>
 #include <cstring>
@@ -122,34 +122,22 @@ const char* platform_data_of(const DAT_PROVIDER_INFO* info) {
 /// Another vendor's registry, or else RTLD_DEFAULT. A program may have opened it with RTLD_LOCAL,
 /// so its calls cannot simply be imported.
 void* foreign_registry() {
-    struct Found {
-        std::array<const char*, 8> paths{};
-        std::size_t count = 0;
-    } found;
-    dl_iterate_phdr(
-        [](dl_phdr_info* object, std::size_t, void* data) {
-            auto& [paths, count] = *static_cast<Found*>(data);
-            if (std::strstr(object->dlpi_name, "libdat2")) paths.at(count++) = object->dlpi_name;
-            return int{count == paths.size()};
-        },
-        &found);
-    for (const char* path : std::span(found.paths).first(found.count)) {
-        void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-        if (library && !dlsym(library, "dapple_registry_file")) return library;
+    for (void* library : os::loaded_libraries("libdat2")) {
+        if (!dlsym(library, "dapple_registry_file")) return library;
     }
     return RTLD_DEFAULT;
 }
 
 /// OFA's registry calls its own functions by name, and crashes if another's come first.
 bool is_shadowed(void* registry) {
-    const void* first = dlvsym(RTLD_DEFAULT, "dat_ia_query", "DAT_2.0");
-    return first && first != dlvsym(registry, "dat_ia_query", "DAT_2.0") &&
+    const void* first = os::versioned_symbol(RTLD_DEFAULT, "dat_ia_query", "DAT_2.0");
+    return first && first != os::versioned_symbol(registry, "dat_ia_query", "DAT_2.0") &&
            dlsym(RTLD_DEFAULT, "dapple_registry_file");
 }
 
 /// The version keeps libdat.so.1's calls of the same names out. Some registries have none.
 RegistryCall registry_call(void* registry, const char* name) {
-    void* call = dlvsym(registry, name, "DAT_2.0");
+    void* call = os::versioned_symbol(registry, name, "DAT_2.0");
     return reinterpret_cast<RegistryCall>(call ? call : dlsym(registry, name));
 }
 

@@ -1,5 +1,7 @@
 #include "udapl/settings.hpp"
 
+#include "udapl/os/process.hpp"
+
 #include <fmt/format.h>
 #include <algorithm>
 #include <array>
@@ -132,16 +134,11 @@ std::string upper(std::string_view text) {
     return boost::to_upper_copy(std::string(text), std::locale::classic());
 }
 
-std::string_view environment(const std::string& variable) {
-    const char* value = secure_getenv(variable.c_str());
-    return value ? value : "";
-}
-
 /// What OFA's masks ask for. Their lowest bit is errors, which are on by default there too.
 log::Level level_asked_of_ofa() {
     unsigned long mask = 0;
     for (const char* variable : {"DAT_DBG_TYPE", "DAPL_DBG_TYPE"}) {
-        mask |= std::strtoul(std::string(environment(variable)).c_str(), nullptr, 0);
+        mask |= std::strtoul(std::string(os::environment(variable)).c_str(), nullptr, 0);
     }
     if (mask > 3) return log::Level::debug;
     return mask > 1 ? log::Level::info : log::Level::off;
@@ -206,7 +203,7 @@ Settings::Settings(std::string_view instance_data, std::string_view platform_dat
     for (const Setting& setting : all_settings)
         reader.set(setting, setting.default_value, "default");
 
-    const auto interface = split(environment("DAPPLE_INTERFACE"), word_separators);
+    const auto interface = split(os::environment("DAPPLE_INTERFACE"), word_separators);
     for (const std::string_view word : interface) reader.add_place(word, "DAPPLE_INTERFACE");
     // OFA's registry drops field 8, so settings may stand in field 7 too.
     for (const std::string_view word : split(instance_data, word_separators)) {
@@ -216,7 +213,7 @@ Settings::Settings(std::string_view instance_data, std::string_view platform_dat
     log = std::max(log, level_asked_of_ofa());
     for (const Setting& setting : all_settings) {
         const std::string variable = "DAPPLE_" + upper(setting.key);
-        const std::string_view value = environment(variable);
+        const std::string_view value = os::environment(variable);
         if (!value.empty()) reader.set(setting, value, variable);
     }
     log::set_level(log);

@@ -1,6 +1,6 @@
 #include "providers/socket/tcp/tcp_link.hpp"
 
-#include <linux/tcp.h>
+#include "udapl/os/tcp.hpp"
 
 namespace dapple {
 namespace {
@@ -20,7 +20,7 @@ TcpLink::TcpLink(Services& services, Strand& strand, const TcpSocket& socket, Fr
       watch_(strand, [this](os::Readiness events) { on_ready(events); }),
       framer_(framing.crc, framing.markers),
       markers_(framing.markers),
-      mulpdu_(fpdu::mulpdu(socket.option(IPPROTO_TCP, TCP_MAXSEG), framing.markers)),
+      mulpdu_(fpdu::mulpdu(os::tcp::max_segment_size(socket), framing.markers)),
       output_(services.buffers),
       crc_(framing.crc),
       input_(services.buffers),
