@@ -136,6 +136,7 @@ Entry at_present_place(const std::vector<Entry>& candidates) {
     static constinit std::atomic_flag warned;
     if (!wanted.empty()) {
         const Sighting found = look_for(entry);
+        if (found.address.empty()) return entry; // the open fails, and says why
         log(warned.test_and_set() ? Level::info : Level::warn,
             "adapter {:?} is for {:?}, which is absent, down or without an address here; using {} "
             "at {}, {}. "

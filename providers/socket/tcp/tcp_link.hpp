@@ -88,6 +88,7 @@ private:
     int output_error_ = 0;
 
     unsigned burst_ = 0; // posts in a row, with no input and no pass between them
+    bool input_came_ = false;
     std::uint64_t burst_pass_ = 0;
     Time last_push_;
 

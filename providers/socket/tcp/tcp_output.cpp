@@ -16,6 +16,10 @@ constexpr std::size_t max_bytes_per_turn = 4 * mebibyte;
 /// without a call. Only a longer run is taken for a stream.
 constexpr unsigned lone_posts = 4;
 constexpr Duration burst_gap = 10us;
+/// A stream pauses for acknowledgements. If it goes on this soon after a run of so many posts, it is
+/// merged from its first post.
+constexpr unsigned long_burst = 12;
+constexpr Duration stream_gap = 100us;
 
 static_assert(full_batch + 2 * fpdu::Framer::room_for(fpdu::max_ulpdu) <= BufferPool::block_size,
               "a block holds a batch, the FPDU that fills it, and a last message");
@@ -119,16 +123,14 @@ void TcpLink::account_output(const os::Transfer& transfer, std::size_t offered) 
 
 void TcpLink::push() noexcept {
     if (output_.empty() || blocked_) return;
-    if (const auto pass = passes(); pass != burst_pass_) {
-        burst_pass_ = pass;
-        burst_ = 0;
-    }
+    const bool paused = std::exchange(burst_pass_, passes()) != passes() || input_came_;
+    const bool resumes = paused && burst_ >= long_burst;
+    input_came_ = false;
+    if (paused) burst_ = resumes ? lone_posts : 0;
     if (++burst_ > lone_posts) {
         const Time now = Clock::now();
-        if (now - std::exchange(last_push_, now) < burst_gap) {
-            burst_ = lone_posts;
-            return postpone();
-        }
+        const Duration gap = now - std::exchange(last_push_, now);
+        if (gap < (resumes ? stream_gap : burst_gap)) return postpone();
         burst_ = 1;
     }
     flush();
