@@ -88,7 +88,7 @@ public:
     }
 
 private:
-    static void take(const HandleCell& cell) noexcept {
+    [[gnu::always_inline]] static void take(const HandleCell& cell) noexcept {
         for (;;) {
             Lock* lock = cell.lock.load(std::memory_order_relaxed);
             lock->lock();
