@@ -122,7 +122,7 @@ DAT_RETURN under_own_lock(os::Cancellable cancellable, DAT_HANDLE handle, Functi
 /// do. A call that holds only its own lock may change nothing but what is its worker's.
 template <class T, Strand::Holds Holding, class Function, class... Args>
 DAT_RETURN with(DAT_HANDLE handle, Function function, Args... arguments) {
-    const auto body = [](os::Cancellable cancellable, auto... rest) {
+    const auto body = []([[maybe_unused]] os::Cancellable cancellable, auto... rest) {
         if constexpr (Holding == Strand::Holds::own_lock) {
             return detail::under_own_lock<T>(cancellable, rest...);
         } else {

@@ -2,8 +2,6 @@
 
 #include "udapl/transport/regions.hpp"
 
-#include <ranges>
-
 namespace dapple {
 
 class Ep;
@@ -16,19 +14,28 @@ struct Arrival {
     bool solicited = false;
 };
 
+/// A queue whose records may be used, but not added or removed.
+class WorkView {
+public:
+    explicit WorkView(WorkList& list) : list_(list) {}
+
+    auto begin() const { return list_.begin(); }
+    auto end() const { return list_.end(); }
+    bool empty() const { return list_.empty(); }
+    std::size_t size() const { return list_.size(); }
+    Work& front() const { return list_.front(); }
+
+private:
+    WorkList& list_;
+};
+
 /// An endpoint's posted work, as its channel sees it. The core owns the records; both queues
 /// complete in the order of posting. It is implemented in udapl/objects/ep_queues.cpp.
 class WorkQueues : public Listed<WorkQueues>, Pinned {
-    static std::ranges::subrange<WorkList::iterator, WorkList::iterator,
-                                 std::ranges::subrange_kind::sized>
-    view_of(WorkList& list) {
-        return {list.begin(), list.end(), list.size()};
-    }
-
 public:
     /// Posted and not yet completed, oldest first.
-    auto requests() { return view_of(requests_); }
-    auto receives() { return view_of(receives_); }
+    WorkView requests() { return WorkView(requests_); }
+    WorkView receives() { return WorkView(receives_); }
     Work* request_after(Work& request) {
         const auto next = std::next(WorkList::s_iterator_to(request));
         return next == requests_.end() ? nullptr : &*next;

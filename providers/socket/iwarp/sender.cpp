@@ -280,7 +280,8 @@ void Sender::flush_before(Work& request) noexcept {
 
 Work* Sender::awaited() noexcept {
     if (outstanding_ == 0 || awaits_empty_read()) return nullptr;
-    Work& request = *std::ranges::find(queues_.requests(), Stage::unanswered,
+    const WorkView requests = queues_.requests();
+    Work& request = *std::ranges::find(requests, Stage::unanswered,
                                        [](const Work& work) { return progress(work).stage; });
     writes.confirm(progress(request).writes);
     retire();
