@@ -222,6 +222,7 @@ Settings::Settings(std::string_view instance_data, std::string_view platform_dat
 
 std::vector<NamedValue> Settings::attributes() const {
     std::vector<NamedValue> result;
+    result.reserve(all_settings.size());
     for (const Setting& setting : all_settings) {
         result.push_back(
             {"DAPPLE_SETTING_" + upper(setting.key), setting.show(*this, setting.valid)});
