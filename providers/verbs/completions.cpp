@@ -14,7 +14,7 @@ constexpr std::size_t most_doublings = 10;
 } // namespace
 
 CompletionQueue::CompletionQueue(CompletionChannel& channel, Strand& strand, int capacity,
-                                 Wakes wakes, Completer* heir)
+                                 Wakes wakes, CompletionHandler* orphan_handler)
     : Poller(strand),
       capacity_(capacity),
       queue_(own(ibv_create_cq(channel.device.context(), capacity, this, channel.get(), 0),
@@ -23,12 +23,12 @@ CompletionQueue::CompletionQueue(CompletionChannel& channel, Strand& strand, int
       fetched_(std::make_unique_for_overwrite<ibv_wc[]>(std::max(capacity, batch_size))),
       first_(fetched_.get()),
       last_(first_),
-      heir_(heir) {
+      orphan_handler_(orphan_handler) {
     arm();
 }
 
 void CompletionQueue::detach(std::uint32_t pair) noexcept {
-    completers_.erase(pair);
+    handlers_.erase(pair);
     recent_pair_ = 0;
     recent_ = nullptr;
 }
@@ -49,9 +49,9 @@ bool CompletionQueue::poll() noexcept {
 
 void CompletionQueue::report(const ibv_wc& completion) noexcept {
     if (completion.qp_num != recent_pair_) {
-        const auto found = completers_.find(completion.qp_num);
-        if (found == completers_.end()) {
-            if (heir_) heir_->completed(completion);
+        const auto found = handlers_.find(completion.qp_num);
+        if (found == handlers_.end()) {
+            if (orphan_handler_) orphan_handler_->completed(completion);
             return;
         }
         recent_pair_ = completion.qp_num;
@@ -76,7 +76,7 @@ void CompletionQueue::notified() noexcept {
     if (wakes_ == Wakes::always) return activate();
     // Such a queue is always armed, so that no solicited message goes unnoticed.
     while (!arm()) poll();
-    for (const auto& [pair, completer] : completers_) completer->solicited();
+    for (const auto& [pair, handler] : handlers_) handler->solicited();
 }
 
 void CompletionQueue::fetch_all() noexcept {

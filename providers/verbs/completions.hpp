@@ -13,7 +13,7 @@ namespace dapple::verbs {
 class CompletionChannel;
 
 /// Whom the device reports to about a queue pair.
-class Completer {
+class CompletionHandler {
 public:
     /// Of a failed completion only `wr_id`, `status` and `qp_num` mean anything.
     virtual void completed(const ibv_wc& completion) noexcept = 0;
@@ -23,7 +23,7 @@ public:
     virtual void faulted(ibv_event_type /*event*/) noexcept {}
 
 protected:
-    ~Completer() = default;
+    ~CompletionHandler() = default;
 };
 
 class CompletionQueue final : public Poller, public Padded {
@@ -31,14 +31,14 @@ public:
     /// A completion does not say whether its message was solicited, but a notification can.
     enum class Wakes { always, if_solicited };
 
-    /// `heir`, if any, gets the completions of queue pairs that have been detached.
+    /// `orphan_handler`, if any, gets the completions of queue pairs that have been detached.
     CompletionQueue(CompletionChannel& channel, Strand& strand, int capacity,
-                    Wakes wakes = Wakes::always, Completer* heir = nullptr);
+                    Wakes wakes = Wakes::always, CompletionHandler* orphan_handler = nullptr);
 
     ibv_cq* get() const { return queue_.get(); }
     int room() const { return capacity_ - reserved_; }
     void reserve(int change) noexcept { reserved_ += change; }
-    void attach(std::uint32_t pair, Completer& completer) { completers_[pair] = &completer; }
+    void attach(std::uint32_t pair, CompletionHandler& handler) { handlers_[pair] = &handler; }
     void detach(std::uint32_t pair) noexcept;
 
     bool poll() noexcept override;
@@ -68,10 +68,10 @@ private:
     ibv_wc* first_;
     ibv_wc* last_;
 
-    std::unordered_map<std::uint32_t, Completer*> completers_;
-    Completer* heir_;
+    std::unordered_map<std::uint32_t, CompletionHandler*> handlers_;
+    CompletionHandler* orphan_handler_;
     std::uint32_t recent_pair_ = 0;
-    Completer* recent_ = nullptr;
+    CompletionHandler* recent_ = nullptr;
 };
 
 /// Through which all the completion queues of an adapter wake it.

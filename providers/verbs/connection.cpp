@@ -5,9 +5,6 @@
 namespace dapple::verbs {
 namespace {
 
-constexpr int resolve_timeout_ms = 4000;
-constexpr std::uint8_t most_retries = 7; // for a Send that finds no receive, this means no limit
-
 // Reasons in InfiniBand's REJ message.
 constexpr int invalid_service_id = 8;
 constexpr int consumer_reject = 28;
@@ -25,6 +22,21 @@ std::uint8_t read_depth(DAT_COUNT wanted, DAT_COUNT most) {
     return static_cast<std::uint8_t>(std::min(std::max(wanted, 1), most));
 }
 
+std::optional<Event> event_for(rdma_cm_event_type type) {
+    switch (type) {
+    case RDMA_CM_EVENT_TIMEWAIT_EXIT:
+    case RDMA_CM_EVENT_ADDR_CHANGE: return std::nullopt;
+    case RDMA_CM_EVENT_ADDR_RESOLVED: return Event::address_resolved;
+    case RDMA_CM_EVENT_ROUTE_RESOLVED: return Event::route_resolved;
+    case RDMA_CM_EVENT_CONNECT_RESPONSE: return Event::cm_response;
+    case RDMA_CM_EVENT_ESTABLISHED: return Event::cm_established;
+    case RDMA_CM_EVENT_REJECTED: return Event::cm_rejected;
+    case RDMA_CM_EVENT_DEVICE_REMOVAL:
+    case RDMA_CM_EVENT_DISCONNECTED: return Event::cm_disconnected;
+    default: return Event::cm_error;
+    }
+}
+
 } // namespace
 
 Connection::Connection(Nic& nic, ChannelUser& user, MoveObserver* observer)
@@ -36,13 +48,11 @@ Connection::Connection(Nic& nic, ChannelUser& user, MoveObserver* observer)
                          nic.device.capabilities().max_reads_in),
               read_depth(user.shape().attributes.max_rdma_read_out,
                          nic.device.capabilities().max_reads_out)},
-      pair_(nic, user, *this),
-      start_timer_(nic.strand, [this] { state_ == State::accepting ? establish({}) : nudge(); }),
-      end_timer_(nic.strand, [this] { end_soon(); }) {
+      data_(nic, user, *this) {
+    if (traits_.iwarp) life_.facts.add(Fact::iwarp);
+    if (observer) life_.facts.add(Fact::move);
     nic.connections.push_back(*this);
 }
-
-// Setting up.
 
 Held<Connection> Connection::connect(Nic& nic, ChannelUser& user, MoveObserver* observer,
                                      const os::Address& address, Bytes private_data) {
@@ -55,74 +65,116 @@ Held<Connection> Connection::connect(Nic& nic, ChannelUser& user, MoveObserver* 
     auto self = std::make_unique<Connection>(nic, user, observer);
     self->route_ = {Path::verbs, local, remote};
     self->request_data_.assign(private_data.begin(), private_data.end());
-    self->id_ = nic.manager.create_id(*self);
+    self->id_ = nic.cm.create_id(*self);
     os::check(rdma_resolve_addr(self->id_.get(), local.get(), remote.get(), resolve_timeout_ms),
               "rdma_resolve_addr");
     return Held<Connection>(self.release());
 }
 
-Held<Connection> Connection::accept(Nic& nic, ChannelUser& user, MoveObserver* observer, Call& call,
-                                    Bytes private_data) {
+Held<Connection> Connection::accept(Nic& nic, ChannelUser& user, MoveObserver* observer,
+                                    PeerRequest& request, Bytes private_data) {
     Held<Connection> self(new Connection(nic, user, observer));
-    self->state_ = State::accepting;
-    self->id_ = std::move(call.id);
+    self->life_.state = State::accepting;
+    self->id_ = std::move(request.id);
     self->claim(*self->id_);
     self->route_ = route_of(*self->id_);
     try {
-        self->send_reply(call, private_data);
+        self->send_reply(request, private_data);
     } catch (const Error& error) {
         self->pair_failed("accepting failed", error.what());
     }
     return self;
 }
 
-void Connection::manager_reported(ManagerEvent& event) noexcept {
-    if (event.type == RDMA_CM_EVENT_TIMEWAIT_EXIT || event.type == RDMA_CM_EVENT_ADDR_CHANGE)
-        return;
-    if (!released()) pair_.raw().take_back(*id_);
-    if (dialer_ && event.type != RDMA_CM_EVENT_DEVICE_REMOVAL) finish_dialing();
-    const bool was_busy = std::exchange(manager_busy_, false);
-    const bool stands = event.type == RDMA_CM_EVENT_ESTABLISHED;
-    if (released()) {
-        if (was_busy || !stands) return finish();
-        // rdma_cm takes no disconnect before the handshake is over.
-        if (state_ == State::closing) disconnect();
-    } else if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
-        disconnected_ = true;
+// Events and actions.
+
+void Connection::cm_event(CmEvent& event) noexcept {
+    const std::optional<Event> meaning = event_for(event.type);
+    if (!meaning) return;
+    if (!life_.released()) data_.pair().take_back(*id_);
+    if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
         device_lost();
-    } else if (state_ < State::ready && event.type != RDMA_CM_EVENT_DISCONNECTED) {
-        try {
-            set_up(event);
-        } catch (const Error& error) {
-            blame("after {}: {}", rdma_event_str(event.type), error.what());
-            report_end(state_ == State::resolving ? Ending::unreachable : Ending::failed);
-        }
-    } else if (!stands) {
-        disconnected_ = true;
-        end_soon();
+    } else if (connect_thread_) {
+        join_connect_thread();
+    }
+    handle(*meaning, {.cm = &event});
+}
+
+/// This is safe on the data path, since the only action for the event defers its work.
+void Connection::pair_failed(const char* what, const char* why) noexcept {
+    if (life_.released()) return;
+    record_cause("{}: {}", what, why);
+    handle(Event::pair_failed);
+}
+
+void Connection::notifier_changed() noexcept {
+    if (notifier_->heard()) handle(Event::notice_heard);
+    if (!notifier_->under_way()) handle(Event::notice_sent);
+}
+
+void Connection::commit(Bytes private_data) noexcept {
+    observer_ = nullptr;
+    handle(Event::commit, {.private_data = private_data});
+}
+
+void Connection::abort() noexcept {
+    life_.facts.add(Fact::failed);
+    if (life_.state == State::connecting) suggest_software(log::Level::warn);
+}
+
+void Connection::handle(Event event, const Details& details) noexcept {
+    const State from = life_.state;
+    try {
+        perform(life_.step(event), details, from);
+    } catch (const std::exception& error) {
+        record_cause("setting it up failed: {}", error.what());
+        const bool resolving = life_.state == State::resolving;
+        handle(Event::step_failed, {.ending = resolving ? Ending::unreachable : Ending::failed});
     }
 }
 
-void Connection::set_up(const ManagerEvent& event) {
-    switch (event.type) {
-    case RDMA_CM_EVENT_ADDR_RESOLVED:
+void Connection::perform(Action action, const Details& details, State from) {
+    switch (action) {
+    case Action::none: return;
+    case Action::resolve_route:
         os::check(rdma_resolve_route(id_.get(), resolve_timeout_ms), "rdma_resolve_route");
         return;
-    case RDMA_CM_EVENT_ROUTE_RESOLVED: return send_request();
-    case RDMA_CM_EVENT_CONNECT_RESPONSE: return take_reply(event);
-    case RDMA_CM_EVENT_ESTABLISHED:
-        if (state_ == State::connecting) return take_reply(event);
-        accepted_ = true;
-        if (expects_hello_) return;
-        return traits_.soft_iwarp ? start_timer_.start(responder_pause) : establish({});
-    case RDMA_CM_EVENT_REJECTED: return take_reject(event);
-    default:
-        blame("{}: {}", rdma_event_str(event.type), os::describe(std::abs(event.status)));
-        if (event.type == RDMA_CM_EVENT_UNREACHABLE) suggest_software(log::Level::warn);
-        return report_end(event.type == RDMA_CM_EVENT_CONNECT_ERROR ? Ending::failed
-                                                                    : Ending::unreachable);
+    case Action::send_request: return send_request();
+    case Action::take_reply: return take_reply(*details.cm);
+    case Action::pause: return pause_timer_.start(responder_pause);
+    case Action::await_explanation:
+        if (!end_timer_.running()) end_timer_.start(explanation_time);
+        return;
+    case Action::examine_soon: return due_.defer();
+    case Action::drain: return drain();
+    case Action::settle: return data_.settle();
+    case Action::report_ready:
+        if (!observer_) return commit(details.private_data);
+        data_.catch_up();
+        return observer_->move_settled(true);
+    case Action::report_established_and_examine: due_.defer(); [[fallthrough]];
+    case Action::report_established: user_.established(details.private_data); return data_.open();
+    case Action::report_reject: return report_reject(*details.cm);
+    case Action::report_cm_error: return report_cm_error(*details.cm);
+    case Action::report_step_failed: return report_end(details.ending);
+    case Action::report_disconnected: return report_end(Ending::disconnected);
+    case Action::report_broken:
+        record_cause("{}", knows(Fact::peer_gone)
+                               ? "the peer did not close it, but died or saw it fail"
+                               : "the device stopped the queue pair and gave no reason");
+        log_cause(from);
+        return report_end(Ending::failed);
+    case Action::stop_pair: return data_.pair().set_error_state();
+    case Action::send_notice: notifier_->send(); return notifier_changed();
+    case Action::disconnect:
+        // rdma_cm repeats its message until the peer answers, but only while the id lasts.
+        if (rdma_disconnect(id_.get()) != 0 || knows(Fact::peer_gone)) due_.defer();
+        return;
+    case Action::destroy: return destroy();
     }
 }
+
+// Setting up.
 
 rdma_conn_param Connection::parameters(const PrivateData& data) {
     return {.private_data = data.empty() ? nullptr : data.data(),
@@ -132,106 +184,127 @@ rdma_conn_param Connection::parameters(const PrivateData& data) {
             .flow_control = 1,
             .retry_count = most_retries,
             .rnr_retry_count = most_retries,
-            .srq = pair_.raw().get().srq != nullptr,
-            .qp_num = pair_.raw().number()};
+            .srq = data_.pair().get().srq != nullptr,
+            .qp_num = data_.pair().number()};
 }
 
 /// A connection can do without one.
-void Connection::add_farewell() noexcept {
-    if (!traits_.farewells) return;
+void Connection::add_notifier() noexcept {
+    if (traits_.max_close_notifiers == 0) return;
     try {
-        farewell_ = std::make_unique<Farewell>(nic_, [this] { farewell_changed(); });
+        require(nic_.close_notifiers < traits_.max_close_notifiers, DAT_INSUFFICIENT_RESOURCES);
+        notifier_ = std::make_unique<CloseNotifier>(nic_, [this] { notifier_changed(); });
     } catch (const std::exception& error) {
         log::info("the death of {} would look like a disconnect: {}", route_.remote, error.what());
     }
 }
 
-void Connection::send_request() {
-    state_ = State::connecting;
-    route_ = route_of(*id_);
-    pair_.raw().prepare(*id_);
-    pair_.start_receiving(false);
-
-    Greeting greeting{view(request_data_)};
-    if (traits_.soft_iwarp) depths_.in = std::max(depths_.in, marked_read_depth);
-    if (!traits_.iwarp) {
-        add_farewell();
-        greeting.mark = farewell_ ? farewell_->number() : 0;
-        if (!rdma_core::has_external_pairs()) pair_.raw().lend(*id_);
-    }
-    request_data_ = encode(greeting, Field::request);
-    rdma_conn_param request = parameters(request_data_);
-    if (!traits_.soft_iwarp)
-        return request_sent(rdma_connect(id_.get(), &request) == 0 ? 0 : errno);
-    dialer_ = std::make_unique<Dialer>(nic_.strand, *id_, request, [this] { finish_dialing(); });
+void Connection::connect_notifier(std::uint32_t peer) {
+    if (peer == 0) notifier_.reset();
+    if (!notifier_) return;
+    notifier_->connect(*id_, peer);
+    life_.facts.add(Fact::notice_agreed);
 }
 
-void Connection::finish_dialing() noexcept {
-    const int error = std::exchange(dialer_, nullptr)->result();
+void Connection::send_request() {
+    route_ = route_of(*id_);
+    data_.pair().prepare(*id_);
+    data_.start_receiving(false);
+
+    MarkedData marked{view(request_data_)};
+    if (traits_.quirks.loses_data_at_start_and_end)
+        depths_.in = std::max(depths_.in, marked_read_depth);
+    if (!traits_.iwarp) {
+        add_notifier();
+        marked.mark = notifier_ ? notifier_->number() : 0;
+        if (!rdma_core::has_external_pairs()) data_.pair().lend(*id_);
+    }
+    request_data_ = encode(marked, Field::request);
+    rdma_conn_param request = parameters(request_data_);
+    if (!traits_.quirks.connect_blocks)
+        return request_sent(rdma_connect(id_.get(), &request) == 0 ? 0 : errno);
+    connect_thread_ = std::make_unique<ConnectThread>(nic_.strand, *id_, request,
+                                                      [this] { join_connect_thread(); });
+}
+
+void Connection::join_connect_thread() noexcept {
+    const int error = std::exchange(connect_thread_, nullptr)->result();
     request_sent(error);
 }
 
 void Connection::request_sent(int error) noexcept {
-    manager_busy_ = traits_.iwarp && error == 0;
-    if (error == 0) return;
-    if (error == ECONNREFUSED) return report_end(Ending::nobody_listens);
+    if (error == 0) return handle(Event::handshake_sent);
+    Ending ending = Ending::nobody_listens;
     // On iWARP, the port that rdma_cm gave this end may be in use for TCP. A retry gets another.
-    if (error == EADDRINUSE || error == EADDRNOTAVAIL) return report_end(Ending::nobody_listens);
-    blame("rdma_connect: {}", os::describe(error));
-    const bool silence = error == EHOSTUNREACH || error == ENETUNREACH || error == ETIMEDOUT;
-    report_end(silence ? Ending::unreachable : Ending::failed);
+    if (error != ECONNREFUSED && error != EADDRINUSE && error != EADDRNOTAVAIL) {
+        record_cause("rdma_connect: {}", os::describe(error));
+        const bool silence = error == EHOSTUNREACH || error == ENETUNREACH || error == ETIMEDOUT;
+        ending = silence ? Ending::unreachable : Ending::failed;
+    }
+    handle(Event::step_failed, {.ending = ending});
 }
 
-void Connection::send_reply(const Call& call, Bytes private_data) {
+void Connection::send_reply(const PeerRequest& request, Bytes private_data) {
     // MPA revision 1 carries no depths.
-    if (!traits_.iwarp || call.depths.in != 0) depths_.in = std::min(depths_.in, call.depths.in);
-    if (!traits_.iwarp || call.depths.out != 0)
-        depths_.out = std::min(depths_.out, call.depths.out);
-    dapple_on_siw_ = traits_.iwarp && call.mark;
-    expects_hello_ = dapple_on_siw_ && !pair_.raw().get().srq;
-    pair_.raw().prepare(*id_);
-    pair_.start_receiving(expects_hello_);
-    rdma_core::has_external_pairs() ? pair_.raw().start(*id_, {depths_}) : pair_.raw().lend(*id_);
+    if (!traits_.iwarp || request.depths.in != 0)
+        depths_.in = std::min(depths_.in, request.depths.in);
+    if (!traits_.iwarp || request.depths.out != 0)
+        depths_.out = std::min(depths_.out, request.depths.out);
+    peer_answers_last_read_ = traits_.iwarp && request.mark;
+    const bool hello = peer_answers_last_read_ && !data_.pair().get().srq;
+    if (hello) life_.facts.add(Fact::hello_expected);
+    if (traits_.quirks.loses_data_at_start_and_end) life_.facts.add(Fact::pause_needed);
+    data_.pair().prepare(*id_);
+    data_.start_receiving(hello);
+    rdma_core::has_external_pairs() ? data_.pair().start(*id_, {depths_}) : data_.pair().lend(*id_);
 
-    Greeting greeting{private_data};
-    if (dapple_on_siw_) greeting.mark = expects_hello_ ? 1 : 0;
-    if (call.mark && !traits_.iwarp) {
-        if (*call.mark != 0) add_farewell();
-        if (farewell_) farewell_->connect(*id_, *call.mark);
-        greeting.mark = farewell_ ? farewell_->number() : 0;
+    MarkedData marked{private_data};
+    if (peer_answers_last_read_) marked.mark = hello ? 1 : 0;
+    if (request.mark && !traits_.iwarp) {
+        if (*request.mark != 0) add_notifier();
+        connect_notifier(*request.mark);
+        marked.mark = notifier_ ? notifier_->number() : 0;
     }
-    const PrivateData data = encode(greeting, traits_.iwarp ? Field::unpadded : Field::reply);
+    const PrivateData data = encode(marked, traits_.iwarp ? Field::unpadded : Field::reply);
     rdma_conn_param reply = parameters(data);
     os::check(rdma_accept(id_.get(), &reply), "rdma_accept");
-    pair_.raw().take_back(*id_);
-    manager_busy_ = traits_.iwarp;
+    data_.pair().take_back(*id_);
+    handle(Event::handshake_sent);
 }
 
-void Connection::take_reply(const ManagerEvent& event) {
+void Connection::take_reply(const CmEvent& event) {
     const Bytes received = view(event.private_data);
-    const bool marked = !traits_.iwarp || depths_.in == marked_read_depth;
-    const Greeting greeting = marked ? decode(received) : Greeting{received};
+    const bool may_be_marked = !traits_.iwarp || depths_.in == marked_read_depth;
+    const MarkedData marked = may_be_marked ? decode(received) : MarkedData{received};
     route_ = route_of(*id_);
     if (traits_.iwarp) {
-        dapple_on_siw_ = greeting.mark.has_value();
+        peer_answers_last_read_ = marked.mark.has_value();
         // The responder may not send before this side has.
-        greeting.mark == 1U ? pair_.say_hello() : pair_.nudge();
-        if (traits_.soft_iwarp) start_timer_.start(nudge_delays.front());
+        marked.mark == 1U ? data_.say_hello() : data_.nudge();
+        if (traits_.quirks.loses_data_at_start_and_end) nudge_timer_.start(nudge_delays.front());
     } else if (rdma_core::has_external_pairs()) {
         depths_.out = std::min(depths_.out, event.depths.out);
-        pair_.raw().start(*id_, {depths_});
-        if (greeting.mark.value_or(0) == 0) farewell_.reset();
-        if (farewell_) farewell_->connect(*id_, *greeting.mark);
+        data_.pair().start(*id_, {depths_});
+        connect_notifier(marked.mark.value_or(0));
         os::check(rdma_core::establish(*id_), "rdma_establish");
     }
-    establish(greeting.data);
+    handle(Event::reply_taken, {.private_data = marked.data});
 }
 
-void Connection::take_reject(const ManagerEvent& event) noexcept {
+void Connection::nudge() noexcept {
+    data_.nudge();
+    if (++nudges_ < std::ssize(nudge_delays)) nudge_timer_.start(nudge_delays[nudges_]);
+}
+
+DAT_RMR_CONTEXT Connection::bind(Work&, Window& window, const Binding& binding) {
+    return data_.prepare_bind(static_cast<MemoryWindow&>(window), binding);
+}
+
+// Ending.
+
+void Connection::report_reject(const CmEvent& event) noexcept {
     const Bytes received = view(event.private_data);
-    if (state_ != State::connecting) {
-        blame("the caller has given up");
-    } else if (event.status == (traits_.iwarp ? -ECONNREFUSED : invalid_service_id)) {
+    if (event.status == (traits_.iwarp ? -ECONNREFUSED : invalid_service_id)) {
         suggest_software(log::Level::info);
         return report_end(Ending::nobody_listens);
     } else if (traits_.iwarp) {
@@ -239,127 +312,55 @@ void Connection::take_reject(const ManagerEvent& event) noexcept {
         if (!received.empty()) {
             return report_end(Ending::rejected, without_reject_prefix(received).value_or(received));
         }
-        blame("the peer closed the connection without accepting it");
+        record_cause("the peer closed the connection without accepting it");
     } else if (event.status != consumer_reject) {
-        blame("the peer's connection manager rejected it, with reason {}", event.status);
+        record_cause("the peer's connection manager rejected it, with reason {}", event.status);
     } else if (const auto data = without_reject_prefix(decode(received).data)) {
         return report_end(Ending::rejected, *data);
     } else {
-        blame("the peer dropped the request, or has too many waiting");
+        record_cause("the peer dropped the request, or has too many waiting");
     }
     report_end(Ending::failed);
 }
 
-void Connection::establish(Bytes private_data) noexcept {
-    if (state_ == State::accepting) start_timer_.stop();
-    if (observer_) {
-        state_ = State::ready;
-        pair_.catch_up();
-        return observer_->move_settled(true);
-    }
-    state_ = State::established;
-    user_.established(private_data);
-    pair_.open();
+void Connection::report_cm_error(const CmEvent& event) noexcept {
+    const bool rejected = event.type == RDMA_CM_EVENT_REJECTED;
+    if (rejected) record_cause("the caller has given up");
+    record_cause("{}: {}", rdma_event_str(event.type), os::describe(std::abs(event.status)));
+    if (event.type == RDMA_CM_EVENT_UNREACHABLE) suggest_software(log::Level::warn);
+    const bool failed = rejected || event.type == RDMA_CM_EVENT_CONNECT_ERROR;
+    report_end(failed ? Ending::failed : Ending::unreachable);
 }
 
-void Connection::commit(Bytes private_data) noexcept {
-    if (released()) return;
-    observer_ = nullptr;
-    if (std::exchange(end_awaits_commit_, false)) end_soon();
-    establish(private_data);
-}
-
-void Connection::nudge() noexcept {
-    pair_.nudge();
-    if (++nudges_ < std::ssize(nudge_delays)) start_timer_.start(nudge_delays[nudges_]);
-}
-
-void Connection::peer_spoke() noexcept {
-    peer_spoke_ = true;
-    hearing_peer_.defer();
-}
-
-/// The active side waits for the reply, whose private data it needs.
-void Connection::hear_peer() noexcept {
-    // The message has overtaken the last one of the handshake, or that was lost and will be
-    // repeated. rdma_notify is not called: if a disconnect follows it closely, Linux goes on
-    // repeating the reply, and rdma_destroy_id blocks for over a minute.
-    if (state_ == State::accepting && peer_spoke_) establish({});
-}
-
-DAT_RMR_CONTEXT Connection::bind(Work&, Window& window, const Binding& binding) {
-    return pair_.prepare_bind(static_cast<MemoryWindow&>(window), binding);
-}
-
-// Ending.
-
-void Connection::pair_stopped() noexcept {
-    awaiting_explanation_.defer();
-}
-
-void Connection::await_explanation() noexcept {
-    if (!released() && !end_timer_.running()) end_timer_.start(explanation_time);
-}
-
-void Connection::pair_failed(const char* what, const char* why) noexcept {
-    if (released()) return;
-    blame("{}: {}", what, why);
-    failed_ = true;
-    end_soon();
-}
-
-void Connection::abort() noexcept {
-    failed_ = true;
-    if (state_ == State::connecting) suggest_software(log::Level::warn);
-}
-
-void Connection::farewell_changed() noexcept {
-    if (!released()) {
-        end_soon();
-    } else if (state_ == State::saying_goodbye && !farewell_->under_way()) {
-        disconnect();
-    }
-}
-
-/// Runs from a fresh stack, and first hears all the witnesses.
-void Connection::end() noexcept {
-    nic_.manager.drain();
+/// Runs from a fresh stack. Any step may establish the connection, end it or release it.
+void Connection::drain() noexcept {
+    nic_.cm.drain();
     nic_.drain_events();
-    if (state_ >= State::silent) return;
-    if (farewell_) farewell_->listen();
-    if (state_ < State::established) pair_.settle();
-    hear_peer(); // it may turn out to be established
-    const bool goodbye = farewell_ && farewell_->heard();
-    if (state_ == State::accepting && (goodbye || (accepted_ && !expects_hello_))) establish({});
-    if (state_ == State::established) pair_.settle();
-
-    if (state_ >= State::silent) return;
-    if (state_ == State::ready) {
-        end_awaits_commit_ = true;
-        return;
-    }
-    const bool deliberate = farewell_ && farewell_->connected() ? goodbye : disconnected_;
-    const bool orderly = state_ == State::established && deliberate && !failed_;
-    if (orderly) return report_end(Ending::disconnected);
-    blame("{}", disconnected_ ? "the peer did not close it, but died or saw it fail"
-                              : "the device stopped the queue pair and gave no reason");
-    report_end(Ending::failed);
+    if (life_.state >= State::ended) return;
+    if (notifier_) notifier_->poll();
+    if (notifier_ && notifier_->heard()) life_.facts.add(Fact::notice_heard);
+    if (life_.state < State::established) data_.settle();
+    if (data_.heard_peer()) handle(Event::peer_spoke);
+    const State before = life_.state;
+    handle(Event::drained);
+    if (life_.state != before) handle(Event::drained);
+    handle(Event::settled);
 }
 
 template <class... Args>
-void Connection::blame(fmt::format_string<const Args&...> format, const Args&... arguments) noexcept
-    try {
+void Connection::record_cause(fmt::format_string<const Args&...> format,
+                              const Args&... arguments) noexcept try {
     if (cause_.empty()) cause_ = fmt::format(format, arguments...);
 } catch (const std::bad_alloc&) {
     cause_ = "out of memory"; // it fits into the string itself
 }
 
 /// A move that fails is no trouble for the program, whose connection stays on its socket.
-void Connection::tell_cause() noexcept {
+void Connection::log_cause(State state) noexcept {
     if (cause_.empty()) return;
     if (observer_) {
         log::info("no queue pair to {}: {}", route_.remote, cause_);
-    } else if (state_ == State::established) {
+    } else if (state == State::established) {
         log::warn("lost the connection to {}: {}", route_.remote, cause_);
     } else {
         log::warn("no connection to {}: {}", route_.remote, cause_);
@@ -377,67 +378,55 @@ void Connection::suggest_software(log::Level level) const noexcept {
 }
 
 void Connection::report_end(Ending ending, Bytes private_data) noexcept {
-    tell_cause();
-    state_ = State::silent;
+    log_cause(life_.state);
     observer_ ? observer_->move_settled(false) : user_.ended(ending, private_data);
 }
 
 /// siw completes a Send that is still in its socket, and drops what it has not read when the stream
 /// ends. It may also answer an empty Read with a fault, which only Dapple takes for a disconnect.
-void Connection::see_delivered() noexcept {
-    if (!std::exchange(dapple_on_siw_, false) || failed_ || disconnected_ || manager_busy_) return;
+void Connection::await_delivery() noexcept {
+    if (!std::exchange(peer_answers_last_read_, false) ||
+        life_.facts.has_any({Fact::failed, Fact::peer_gone, Fact::cm_busy}))
+        return;
     // The connection is about to go, so its last event can wait where it is told from all others.
     last_channel_.reset(rdma_create_event_channel());
     if (last_channel_ && rdma_migrate_id(id_.get(), last_channel_.get()) == 0) {
-        pair_.see_delivered(last_channel_->fd);
+        data_.await_delivery(last_channel_->fd);
     }
 }
 
 void Connection::conclude() noexcept {
-    if (state_ != State::established) return;
-    see_delivered();
-    pair_.settle();
+    if (life_.state != State::established) return;
+    await_delivery();
+    data_.settle();
 }
 
 void Connection::release() noexcept {
-    const bool stands = state_ == State::established || state_ == State::accepting;
-    const bool deliberate = stands && !failed_ && !disconnected_ && !observer_;
-    if (state_ == State::established) see_delivered();
-    tell_cause(); // a program may close as soon as it sees a failed completion
-    pair_.raw().take_back(*id_);
-    state_ = State::saying_goodbye;
-    start_timer_.stop();
+    if (life_.state == State::established) await_delivery();
+    log_cause(life_.state); // a program may close as soon as it sees a failed completion
+    data_.pair().take_back(*id_);
+    nudge_timer_.stop();
     end_timer_.stop();
-    ending_.cancel();
-    pair_.close();
-    if (dialer_) manager_busy_ = std::exchange(dialer_, nullptr)->cancel() == 0;
-
-    if (manager_busy_) return pair_.raw().halt();
-    if (traits_.iwarp) return finish();
-    pair_.destroy();
-    end_timer_.start(nic_.settings.linger);
-    if (farewell_ && deliberate) farewell_->say();
-    if (!farewell_ || !farewell_->under_way()) disconnect();
+    due_.cancel();
+    data_.close();
+    if (connect_thread_ && std::exchange(connect_thread_, nullptr)->cancel() == 0) {
+        handle(Event::handshake_sent);
+    }
+    if (!traits_.iwarp) {
+        data_.destroy();
+        end_timer_.start(nic_.settings.linger);
+    }
+    handle(Event::release);
 }
 
-/// rdma_cm repeats its message until the peer answers, but only while the id lasts.
-void Connection::disconnect() noexcept {
-    state_ = State::closing;
-    const bool told = rdma_disconnect(id_.get()) == 0;
-    if (!told || disconnected_) end_soon();
-}
-
-void Connection::finish() noexcept {
+void Connection::destroy() noexcept {
     // On iWARP this is what makes the close an orderly one.
-    if (traits_.iwarp && !manager_busy_) rdma_disconnect(id_.get());
-    state_ = State::finished;
-    end_timer_.stop();
-    ending_.cancel();
+    if (traits_.iwarp && !knows(Fact::cm_busy)) rdma_disconnect(id_.get());
     id_.reset();
     last_channel_.reset();
-    pair_.destroy();
-    farewell_.reset();
-    Listed<Tenant>::unlink();
+    data_.destroy();
+    notifier_.reset();
+    Listed<Connection>::unlink();
     delete_later();
 }
 

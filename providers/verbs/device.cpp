@@ -1,6 +1,6 @@
 #include "providers/verbs/device.hpp"
 
-#include "providers/verbs/codec/greeting.hpp"
+#include "providers/verbs/codec/private_data.hpp"
 #include "udapl/os/network.hpp"
 
 #include <fmt/format.h>
@@ -9,8 +9,8 @@
 namespace dapple::verbs {
 namespace {
 
-constexpr std::uint32_t siw_vendor = 0x626d74;
-constexpr std::uint32_t rxe_vendor = 0xffffff;
+/// One queue pair in so many may be a `CloseNotifier`.
+constexpr int notifier_share = 8;
 
 struct Port {
     std::string device;
@@ -114,11 +114,11 @@ Device::Device(ibv_device& device, std::uint8_t port, const os::Address& address
     if (ibv_query_gid(context(), port, 0, &gid_) != 0) gid_ = {};
 
     const bool iwarp = device.transport_type == IBV_TRANSPORT_IWARP;
+    const bool notifiers = !iwarp && rdma_core::has_external_pairs();
     traits_ = {.iwarp = iwarp,
-               .soft_iwarp = iwarp && limits_.vendor_id == siw_vendor,
                .single_segment_reads = limits_.max_sge_rd <= 1,
-               .soft_roce = limits_.vendor_id == rxe_vendor,
-               .farewells = !iwarp && rdma_core::has_external_pairs()};
+               .max_close_notifiers = notifiers ? limits_.max_qp / notifier_share : 0,
+               .quirks = {static_cast<Quirks::Driver>(limits_.vendor_id)}};
     find_capabilities();
     if (!rdma_core::has_external_pairs()) {
         log::info("librdmacm is older than version 23, so a peer's death looks like a disconnect");
@@ -126,8 +126,8 @@ Device::Device(ibv_device& device, std::uint8_t port, const os::Address& address
 }
 
 int Device::requests_per_operation() const {
-    // One more for the empty Write that stands in for a Read's fence.
-    return traits_.single_segment_reads ? capabilities_.max_segments + 1 : 1;
+    if (!traits_.single_segment_reads) return 1;
+    return capabilities_.max_segments + (traits_.quirks.cannot_fence_reads ? 1 : 0);
 }
 
 void Device::find_capabilities() {
@@ -142,7 +142,7 @@ void Device::find_capabilities() {
     if (limits_.max_srq > 0) segments = std::min(segments, limits_.max_srq_sge);
 
     capabilities_ = {
-        .max_endpoints = traits_.farewells ? limits_.max_qp / 2 : limits_.max_qp,
+        .max_endpoints = limits_.max_qp - traits_.max_close_notifiers,
         .max_zones = limits_.max_pd,
         .max_regions = limits_.max_mr,
         .max_windows = limits_.max_mw > 0 ? limits_.max_mw : limits_.max_mr,
@@ -161,8 +161,8 @@ void Device::find_capabilities() {
         .zero_based = false, // a device can do it only for regions that start on a page
         .immediate_data = !traits_.iwarp,
         .atomics = limits_.atomic_cap != IBV_ATOMIC_NONE,
-        .read_needs_remote_write = traits_.iwarp && !traits_.soft_iwarp,
-        .shared_queue_needs_same_zone = traits_.soft_roce,
+        .read_needs_remote_write = traits_.iwarp && !traits_.quirks.read_sink_is_local,
+        .shared_queue_needs_same_zone = traits_.quirks.srq_uses_pd_of_pair,
         .natural_extension = traits_.iwarp ? DAT_EXTENSION_IW : DAT_EXTENSION_IB};
     // Both queues of an endpoint must fit into one completion queue.
     const int factor = requests_per_operation();

@@ -1,27 +1,18 @@
 #pragma once
 
+#include "providers/verbs/quirks.hpp"
 #include "providers/verbs/rdma_core.hpp"
 #include "udapl/settings.hpp"
 #include "udapl/transport/transport.hpp"
 
 namespace dapple::verbs {
 
-/// Where a device falls short of what the verbs promise, or is unlike InfiniBand.
 struct Traits {
     bool iwarp;
-    /// Linux's siw. A Send or Write completes once TCP has taken it, even ahead of an earlier
-    /// Read. A Read cannot be fenced. Data that comes right behind an MPA Reply is mishandled.
-    /// A solicited message wakes nobody who waits for such alone.
-    bool soft_iwarp;
-    /// A Read takes one segment, so a scattered one is split.
-    bool single_segment_reads;
-    /// Linux's rxe. It checks a window's accesses against the bounds of the region under it, and an
-    /// SRQ's buffers against the queue pair's zone. It flags an invalidation with the kernel's bit.
-    bool soft_roce;
-    /// A connection can have a second queue pair; see `Farewell`.
-    bool farewells;
-    /// It has type 1 memory windows.
-    bool zone_windows;
+    bool single_segment_reads; ///< so a scattered Read is split
+    bool zone_windows;         ///< it has type 1 memory windows
+    int max_close_notifiers;   ///< queue pairs that are set aside for them
+    Quirks quirks;
 };
 
 /// An open port of an RDMA device. The context is not librdmacm's, which the whole process shares,

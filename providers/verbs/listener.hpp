@@ -4,9 +4,9 @@
 
 namespace dapple::verbs {
 
-class ManagedRequest final : public ConnectionRequest, ManagerClient {
+class CmRequest final : public ConnectionRequest, CmHandler {
 public:
-    ManagedRequest(Nic& nic, ManagerEvent& event);
+    CmRequest(Nic& nic, CmEvent& event);
 
     const Route& route() const override { return route_; }
     Bytes private_data() const override { return view(data_); }
@@ -14,21 +14,23 @@ public:
         return accept(user, nullptr, private_data);
     }
     Held<Connection> accept(ChannelUser& user, MoveObserver* observer, Bytes private_data) {
-        return Connection::accept(nic_, user, observer, call_, private_data);
+        return Connection::accept(nic_, user, observer, request_, private_data);
     }
     void reject(Bytes private_data) override;
+    /// For one who answers it without a `Connection`.
+    Owned<rdma_cm_id> take_id() { return std::move(request_.id); }
 
 private:
     /// If the peer has given up, the answer will fail.
-    void manager_reported(ManagerEvent&) noexcept override {}
+    void cm_event(CmEvent&) noexcept override {}
 
     Nic& nic_;
-    Call call_;
+    PeerRequest request_;
     Route route_;
     PrivateData data_;
 };
 
-/// Its requests are all `ManagedRequest`s.
+/// Its requests are all `CmRequest`s.
 Held<Listener> listen(Nic& nic, const os::Address& address, ListenerUser& user);
 
 } // namespace dapple::verbs

@@ -78,7 +78,7 @@ Grant::Grant(const MemoryWindow& rmr, const Binding& binding, Binder binder) {
 
     if (binder == Binder::queue_pair &&
         (one_endpoint || (bindable && device.traits().zone_windows))) {
-        if (!bindable || device.traits().soft_roce) {
+        if (!bindable || device.traits().quirks.ignores_window_bounds) {
             exact_region_ =
                 pin(domain, binding.memory, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
         }

@@ -5,7 +5,7 @@
 namespace dapple::verbs {
 
 class MemoryRegion;
-class QueuePair;
+class DataPath;
 struct MemoryWindow;
 
 class ProtectionDomain final : public Zone {
@@ -23,7 +23,7 @@ private:
 
 /// What one bind of an RMR opens: a memory window, or a registration of its own where the device
 /// has no windows. Each bind makes a new one, so that revoking it needs no connection.
-class Grant : public Listed<MemoryRegion>, public Listed<QueuePair>, Pinned {
+class Grant : public Listed<MemoryRegion>, public Listed<DataPath>, Pinned {
 public:
     /// A connection in software has no queue pair to bind a window with.
     enum class Binder { queue_pair, nobody };

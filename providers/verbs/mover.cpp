@@ -8,9 +8,9 @@
 namespace dapple::verbs {
 namespace {
 
-class PairMove final : public Move, public Disposable, ListenerUser {
+class VerbsMove final : public Move, public Disposable, ListenerUser {
 public:
-    PairMove(Nic& nic, ChannelUser& user, MoveObserver& observer)
+    VerbsMove(Nic& nic, ChannelUser& user, MoveObserver& observer)
         : nic_(nic), user_(user), observer_(observer) {}
 
     Offer make_offer() {
@@ -47,7 +47,7 @@ private:
         }
         listener_.reset();
         try {
-            connection_ = static_cast<ManagedRequest&>(*request).accept(user_, &observer_, {});
+            connection_ = static_cast<CmRequest&>(*request).accept(user_, &observer_, {});
         } catch (const std::exception&) {
             observer_.move_settled(false);
         }
@@ -65,19 +65,19 @@ private:
 
 } // namespace
 
-Held<Move> PairMover::offer(ChannelUser& user, MoveObserver& observer, const Route&,
-                            std::vector<std::byte>& offer) {
-    Held<PairMove> move(new PairMove(nic_, user, observer));
+Held<Move> VerbsMover::offer(ChannelUser& user, MoveObserver& observer, const Route&,
+                             std::vector<std::byte>& offer) {
+    Held<VerbsMove> move(new VerbsMove(nic_, user, observer));
     offer = move->make_offer().encode();
     return move;
 }
 
-Held<Move> PairMover::accept_offer(ChannelUser& user, MoveObserver& observer, const Route&,
-                                   Bytes offer) {
+Held<Move> VerbsMover::accept_offer(ChannelUser& user, MoveObserver& observer, const Route&,
+                                    Bytes offer) {
     const std::optional<Offer> made = Offer::decode(offer);
     require(made.has_value(), DAT_INVALID_PARAMETER);
     require(made->iwarp == nic_.device.traits().iwarp, DAT_INVALID_ADDRESS);
-    Held<PairMove> move(new PairMove(nic_, user, observer));
+    Held<VerbsMove> move(new VerbsMove(nic_, user, observer));
     move->accept_offer(*made);
     return move;
 }

@@ -7,9 +7,9 @@ namespace dapple::verbs {
 
 /// Carries a converted socket on to a queue pair, since no device can adopt a socket. The responder
 /// listens on a port of its device for the one request that holds the token from its offer.
-class PairMover final : public Mover {
+class VerbsMover final : public Mover {
 public:
-    explicit PairMover(Nic& nic) : nic_(nic) {}
+    explicit VerbsMover(Nic& nic) : nic_(nic) {}
 
     MoveKind kind() const override { return MoveKind::verbs; }
     bool suits(const Route&, bool converted_socket) const override { return converted_socket; }

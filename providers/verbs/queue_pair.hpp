@@ -1,116 +1,111 @@
-// The data path: an endpoint's work on its way to the device and back.
 #pragma once
 
-#include "providers/verbs/memory.hpp"
-#include "providers/verbs/raw_pair.hpp"
-#include "udapl/transport/work_queues.hpp"
+#include "providers/verbs/shared_receives.hpp"
 
-#include <array>
-#include <list>
+#include <cstddef>
 
 namespace dapple::verbs {
 
-/// These are called on the data path.
-class PairOwner {
+static_assert(sizeof(Segment) == sizeof(ibv_sge) &&
+              offsetof(Segment, size) == offsetof(ibv_sge, length) &&
+              offsetof(Segment, key) == offsetof(ibv_sge, lkey));
+
+inline ibv_sge* elements_of(Work& work) {
+    return reinterpret_cast<ibv_sge*>(work.segments.data());
+}
+
+inline ibv_recv_wr receive_request(std::uint64_t id, Work& receive) {
+    return {id, nullptr, elements_of(receive), static_cast<int>(receive.segments.size())};
+}
+
+void fill_empty_list(auto& request, const Traits& traits) {
+    static ibv_sge nowhere{};
+    if (request.num_sge == 0 && traits.quirks.needs_one_element) [[unlikely]] {
+        request.sg_list = &nowhere;
+        request.num_sge = 1;
+    }
+}
+
+/// A reliable queue pair, with its place in the completion queues.
+class QueuePair : Pinned {
 public:
-    /// Something has come from the peer while the pair is not open.
-    virtual void peer_spoke() noexcept = 0;
-    /// The pair carries no more traffic, perhaps only because the peer has disconnected.
-    virtual void pair_stopped() noexcept = 0;
-    /// The same, where it is known to be no disconnect. The user is told "`what`: `why`".
-    virtual void pair_failed(const char* what, const char* why) noexcept = 0;
+    /// What differs from the attributes that rdma_cm has worked out.
+    struct Tuning {
+        ReadDepths depths;
+        /// For a second pair on the connection's path: the number of the peer's.
+        std::optional<std::uint32_t> other_peer;
+    };
 
-protected:
-    ~PairOwner() = default;
-};
+    /// Where one of its two work queues completes.
+    struct CqChoice {
+        std::shared_ptr<Completions> evd;
+        /// One with room of its own; by default, one of the EVD's.
+        CompletionQueue* queue = nullptr;
+    };
 
-class QueuePair final : Completer, Pinned {
-public:
-    QueuePair(Nic& nic, ChannelUser& user, PairOwner& owner);
+    /// With `shared`, `receives` must name a queue.
+    QueuePair(Nic& nic, CompletionHandler& handler, ibv_pd& domain, const ibv_qp_cap& size,
+              CqChoice requests, CqChoice receives, ibv_srq* shared = nullptr);
+    ~QueuePair();
 
-    RawPair& raw() { return *raw_; }
+    ibv_qp& get() const { return *pair_; }
+    std::uint32_t number() const { return number_; }
+    CompletionQueue& completions() const { return requests_.queue(); }
 
-    /// Hands the endpoint's receives to the device, behind one for the peer's `say_hello`.
-    void start_receiving(bool expect_hello);
-    /// Hands over those that the endpoint has posted since, before `open`.
-    void catch_up() noexcept;
-    /// Reports completions from now on, first those that have been held back.
-    void open() noexcept;
+    /// Reports the completions of this pair that are there, and no others.
+    void report_completions() noexcept;
 
-    void post_request(Work& request) noexcept;
-    void post_receive(Work& receive) noexcept;
-    DAT_RMR_CONTEXT prepare_bind(MemoryWindow& window, const Binding& binding);
+    /// Makes it take receives.
+    void prepare(rdma_cm_id& id);
+    /// Makes it ready to receive and to send. It needs `rdma_core::has_external_pairs`.
+    void start(rdma_cm_id& id, const Tuning& tuning);
+    /// Otherwise librdmacm does that, in rdma_accept or on the reply, to a pair that it is lent.
+    void lend(rdma_cm_id& id) noexcept { id.qp = pair_.get(); }
+    /// Ends the loan, if any, and corrects librdmacm's tuning.
+    void take_back(rdma_cm_id& id) noexcept;
+    /// Moves it to the error state, in which it touches no memory and flushes its work.
+    void set_error_state() noexcept;
+    /// Nothing more is reported to the handler.
+    void detach() noexcept;
 
-    /// An empty Send, for a peer that expects it.
-    void say_hello() noexcept { post_own(IBV_WR_SEND); }
-    /// An empty Write, which any peer ignores.
-    void nudge() noexcept { post_own(IBV_WR_RDMA_WRITE); }
-
-    /// At the end: waits for the answer to an empty Read, which shows that the peer has all that
-    /// came before, or until the descriptor `hang_up` is readable.
-    void see_delivered(int hang_up) noexcept;
-    /// At the end: completes all that the device has finished, and the request that failed.
-    void settle() noexcept;
-    /// Stops touching the queues and their memory.
-    void close() noexcept;
-    /// Gives the device's resources back, after `close`.
-    void destroy() noexcept;
+    // These return an error number.
+    int post(ibv_send_wr& request) const noexcept {
+        ibv_send_wr* refused = nullptr;
+        fill_empty_list(request, traits_);
+        return ibv_post_send(pair_.get(), &request, &refused);
+    }
+    int post(ibv_recv_wr& request) const noexcept {
+        ibv_recv_wr* refused = nullptr;
+        fill_empty_list(request, traits_);
+        return ibv_post_recv(pair_.get(), &request, &refused);
+    }
 
 private:
-    /// The low bits of a work request's id. Those above number the send queue's work, and a
-    /// request keeps its id in `Work::transport_data`. The two kinds of request each complete in
-    /// order.
-    enum Kind : std::uint64_t { shared_buffer, receive_buffer, in_order, late_read, hello };
-    static constexpr std::uint64_t kinds = 8;
-    static_assert(alignof(Work) >= kinds, "the id of a shared buffer is its address");
+    /// A work queue's room in a completion queue.
+    class Reservation : Pinned {
+    public:
+        Reservation(CqChoice choice, std::uint32_t depth);
+        ~Reservation();
 
-    std::uint64_t& reached(std::uint64_t id) { return reached_[id % 2]; }
-    std::uint64_t next_id(Kind kind) { return (posted_ += kinds) + kind; }
-    void post_other(Work& request, ibv_send_wr& wr) noexcept;
-    int post_split_read(Work& request, ibv_send_wr& wr) noexcept;
-    int post_bind(ibv_send_wr& wr) noexcept;
-    std::optional<std::uint64_t> post_own(ibv_wr_opcode opcode) noexcept;
-    void refused(std::uint64_t id, int error) noexcept;
+        CompletionQueue& queue() const { return queue_; }
+        void attach(std::uint32_t pair, CompletionHandler& handler);
+        void detach() noexcept;
 
-    void completed(const ibv_wc& completion) noexcept override;
-    void solicited() noexcept override;
-    void faulted(ibv_event_type event) noexcept override;
-    void hold(const ibv_wc& completion) noexcept;
-    void request_done(std::uint64_t id) noexcept;
-    void retire_requests() noexcept;
-    void request_failed(std::uint64_t id, ibv_wc_status status) noexcept;
-    void receive_done(const ibv_wc& completion) noexcept;
-
-    const Device& device_;
-    const Traits traits_;
-    PairOwner& owner_;
-    WorkQueues* queues_; // null once closed
-    std::shared_ptr<ibv_pd> domain_;
-    std::shared_ptr<SharedReceives> shared_;
-    std::unique_ptr<CompletionQueue> solicited_arrivals_;
-    std::optional<RawPair> raw_;
-    std::uint32_t inline_limit_ = 0;
-
-    bool open_ = false;
-    std::optional<std::size_t> receives_given_; // counted from `start_receiving` until `open`
-    std::vector<ibv_wc> held_;
-    bool held_solicited_ = false;
-
-    // Ids without their kind. While unsignalled work is out, so is a signalled request.
-    std::uint64_t posted_ = 0;
-    std::uint64_t signalled_ = 0;
-    /// For each kind of request, the id up to which it has succeeded.
-    std::array<std::uint64_t, 2> reached_{};
-
-    /// The first request that did not succeed.
-    struct Failure {
-        std::uint64_t id;
-        DAT_DTO_COMPLETION_STATUS status;
+    private:
+        std::shared_ptr<Completions> evd_;
+        int size_;
+        CompletionQueue& queue_;
+        std::optional<std::uint32_t> pair_;
+        bool feeding_ = false;
     };
-    std::optional<Failure> failure_;
 
-    std::list<std::shared_ptr<Grant>> binds_; // not yet completed; null for an unbind
-    List<Grant, QueuePair> tied_grants_;      // a device keeps a pair that has a window tied to it
+    void advance(rdma_cm_id& id, ibv_qp_state state, const Tuning& tuning);
+
+    Traits traits_;
+    Reservation requests_;
+    Reservation receives_;
+    Owned<ibv_qp> pair_;
+    std::uint32_t number_;
 };
 
 } // namespace dapple::verbs

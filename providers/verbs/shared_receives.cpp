@@ -1,7 +1,7 @@
 #include "providers/verbs/shared_receives.hpp"
 
 #include "providers/verbs/memory.hpp"
-#include "providers/verbs/raw_pair.hpp"
+#include "providers/verbs/reclaimer.hpp"
 
 namespace dapple::verbs {
 namespace {
@@ -10,24 +10,26 @@ namespace {
 constexpr int least_depth = 256;
 
 /// The core's hold on one, which a queue pair that is still connecting may outlast.
-struct Loan final : DeviceReceives {
-    explicit Loan(std::shared_ptr<SharedReceives> its_receives)
-        : receives(std::move(its_receives)) {}
-    ~Loan() override { receives->close(); }
+struct DeviceSrq final : DeviceReceives {
+    DeviceSrq(Nic& nic, ReceiveSource& srq)
+        : receives(std::make_shared<SharedReceives>(nic, srq.shape())),
+          reclaimer(nic, *receives, srq) {}
+    ~DeviceSrq() override { receives->close(); }
 
     void lend(Work& buffer) override { receives->post(buffer); }
+    void reclaim() noexcept override { reclaimer.reclaim(); }
+    bool reclaiming() const noexcept override { return reclaimer.reclaiming(); }
 
     std::shared_ptr<SharedReceives> receives;
+    Reclaimer reclaimer;
 };
 
 } // namespace
 
 std::shared_ptr<SharedReceives> SharedReceives::of(Nic& nic, ReceiveSource* srq) {
     if (!srq) return nullptr;
-    if (!srq->shape().device) {
-        srq->attach(std::make_unique<Loan>(std::make_shared<SharedReceives>(nic, srq->shape())));
-    }
-    return static_cast<Loan*>(srq->shape().device)->receives;
+    if (!srq->shape().device) srq->attach(std::make_unique<DeviceSrq>(nic, *srq));
+    return static_cast<DeviceSrq*>(srq->shape().device)->receives;
 }
 
 SharedReceives::SharedReceives(Nic& nic, const ReceiveSource::Shape& srq)

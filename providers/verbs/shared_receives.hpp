@@ -8,7 +8,7 @@ namespace dapple::verbs {
 
 /// A device's shared receive queue, with a completion queue of its own that has room for all of
 /// it. The work request ids are the addresses of the buffers' records.
-class SharedReceives final : Completer, Pinned {
+class SharedReceives final : CompletionHandler, Pinned {
 public:
     /// Those of `srq`, which are made at the first call. Null for no SRQ.
     static std::shared_ptr<SharedReceives> of(Nic& nic, ReceiveSource* srq);

@@ -2,10 +2,6 @@
 
 #include "providers/verbs/listener.hpp"
 
-#include <sys/inotify.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 namespace dapple::verbs {
 namespace {
 
@@ -20,19 +16,21 @@ VerbsTransport::VerbsTransport(const TransportHost& host, Device device)
     : nic_(host, std::move(device)),
       report_catastrophe_(host.report_catastrophe),
       events_(host.strand, [this](os::Readiness) { drain_events(); }),
-      lookout_(nic_.manager.create_id(*this, RDMA_PS_UDP)),
-      file_watch_(host.strand, [this](os::Readiness) { check_device_file(); }) {
+      removal_id_(nic_.cm.create_id(*this, RDMA_PS_UDP)),
+      file_watch_(host.strand, [this](os::Readiness) {
+          if (device_file_->unlinked()) lose_device();
+      }) {
     nic_.drain_events = [this] { drain_events(); };
     events_.start(nic_.device.context()->async_fd, os::readable);
     os::Address address = nic_.device.ia_address().published;
-    os::check(rdma_bind_addr(lookout_.get(), address.get()), "rdma_bind_addr");
-    if (nic_.device.traits().soft_iwarp || nic_.device.traits().soft_roce) watch_device_file();
+    os::check(rdma_bind_addr(removal_id_.get(), address.get()), "rdma_bind_addr");
+    if (nic_.device.traits().quirks.removal_only_unlinks) watch_device_file();
 }
 
 VerbsTransport::~VerbsTransport() {
     while (!nic_.connections.empty()) {
-        Tenant& connection = nic_.connections.front();
-        connection.finish();
+        Connection& connection = nic_.connections.front();
+        connection.shut_down();
         delete &connection;
     }
 }
@@ -65,7 +63,7 @@ Held<Channel> VerbsTransport::connect(const os::Address& address, ChannelUser& u
     return Connection::connect(usable(), user, nullptr, address, private_data);
 }
 
-void VerbsTransport::manager_reported(ManagerEvent& event) noexcept {
+void VerbsTransport::cm_event(CmEvent& event) noexcept {
     if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) lose_device();
 }
 
@@ -73,16 +71,16 @@ void VerbsTransport::drain_events() noexcept {
     ibv_async_event event{};
     while (ibv_get_async_event(nic_.device.context(), &event) == 0) {
         const ibv_event_type type = event.event_type;
-        void* completer = stops_a_pair(type) ? event.element.qp->qp_context : nullptr;
+        void* handler = stops_a_pair(type) ? event.element.qp->qp_context : nullptr;
         ibv_ack_async_event(&event);
-        take_event(type, static_cast<Completer*>(completer));
+        take_event(type, static_cast<CompletionHandler*>(handler));
     }
     if (errno == EAGAIN) return;
     events_.stop();
     lose_device();
 }
 
-void VerbsTransport::take_event(ibv_event_type type, Completer* completer) noexcept {
+void VerbsTransport::take_event(ibv_event_type type, CompletionHandler* handler) noexcept {
     const char* device = nic_.device.context()->device->name;
     const char* what = ibv_event_type_str(type);
     switch (type) {
@@ -93,33 +91,22 @@ void VerbsTransport::take_event(ibv_event_type type, Completer* completer) noexc
     case IBV_EVENT_PORT_ERR: return log::warn("{}: {}", device, what);
     default: log::info("{}: {}", device, what);
     }
-    if (completer) completer->faulted(type);
+    if (handler) handler->faulted(type);
 }
 
-/// The kernel cannot take a software device away from a process. It unlinks the device's file and
-/// waits, and may tell rdma_cm only afterwards.
-void VerbsTransport::watch_device_file() {
-    const int changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (changes < 0) return log::info("inotify_init1: {}", os::describe(errno));
-    file_changes_ = os::Descriptor(changes, "inotify_init1");
-    const auto file = fmt::format("/dev/infiniband/{}", nic_.device.context()->device->dev_name);
-    inotify_add_watch(changes, file.c_str(), IN_ATTRIB);
-    file_watch_.start(changes, os::readable);
-}
-
-void VerbsTransport::check_device_file() noexcept {
-    inotify_event change{}; // one about the file itself carries no name
-    struct stat file {};
-    if (read(file_changes_.get(), &change, sizeof change) > 0 &&
-        fstat(nic_.device.context()->cmd_fd, &file) == 0 && file.st_nlink == 0) {
-        lose_device();
-    }
+void VerbsTransport::watch_device_file() try {
+    const ibv_context& context = *nic_.device.context();
+    device_file_.emplace(fmt::format("/dev/infiniband/{}", context.device->dev_name),
+                         context.cmd_fd);
+    file_watch_.start(device_file_->descriptor(), os::readable);
+} catch (const Error& error) {
+    log::info("the device's removal may go unnoticed: {}", error.what());
 }
 
 void VerbsTransport::lose_device() noexcept {
     if (std::exchange(lost_, true)) return;
     log::error("{} has failed or has been removed", nic_.device.context()->device->name);
-    for (Tenant& connection : nic_.connections) connection.device_lost();
+    for (Connection& connection : nic_.connections) connection.device_lost();
     report_catastrophe_();
 }
 

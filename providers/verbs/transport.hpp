@@ -1,11 +1,13 @@
 #pragma once
 
+#include "providers/verbs/connection.hpp"
 #include "providers/verbs/mover.hpp"
+#include "udapl/os/unlink_watch.hpp"
 
 namespace dapple::verbs {
 
 /// RDMA devices, through libibverbs and librdmacm.
-class VerbsTransport final : public Transport, public MemoryDomain, ManagerClient {
+class VerbsTransport final : public Transport, public MemoryDomain, CmHandler {
 public:
     VerbsTransport(const TransportHost& host, Device device);
     ~VerbsTransport() override;
@@ -30,24 +32,23 @@ public:
     Held<Channel> connect(const os::Address& address, ChannelUser& user,
                           Bytes private_data) override;
 
-    bool draining() const override { return nic_.goodbyes_under_way > 0; }
+    bool draining() const override { return nic_.notices_under_way > 0; }
 
 private:
-    void manager_reported(ManagerEvent& event) noexcept override;
+    void cm_event(CmEvent& event) noexcept override;
     void drain_events() noexcept;
-    void take_event(ibv_event_type type, Completer* completer) noexcept;
+    void take_event(ibv_event_type type, CompletionHandler* handler) noexcept;
     void watch_device_file();
-    void check_device_file() noexcept;
     void lose_device() noexcept;
     /// For whatever makes something new.
     Nic& usable();
 
     Nic nic_;
-    PairMover mover_{nic_};
+    VerbsMover mover_{nic_};
     std::function<void()> report_catastrophe_;
     Watch events_;
-    Owned<rdma_cm_id> lookout_; // hears of the device's removal even if nothing is connected
-    os::Descriptor file_changes_;
+    Owned<rdma_cm_id> removal_id_; // hears of the device's removal even if nothing is connected
+    std::optional<os::UnlinkWatch> device_file_;
     Watch file_watch_;
     bool lost_ = false;
 };

@@ -1,6 +1,6 @@
 // What the verbs provider puts on the wire, against docs/protocol.md. It needs no device.
-#include "providers/verbs/codec/greeting.hpp"
 #include "providers/verbs/codec/offer.hpp"
+#include "providers/verbs/codec/private_data.hpp"
 #include "test/wire/host.hpp"
 
 #include <fmt/format.h>

@@ -15,6 +15,7 @@ Srq::~Srq() {
     device_.reset();
     const bool completions_queued = outstanding_ > available();
     adapter().works->give_back(buffers_);
+    adapter().works->give_back(lent_);
     if (!completions_queued) return;
     for (Object& ia : adapter().ias) {
         for (Object& evd : static_cast<Ia&>(ia).objects(Evd::type)) {
@@ -59,15 +60,37 @@ DAT_RETURN Srq::post(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_C
     work->flags = DAT_COMPLETION_DEFAULT_FLAG;
     work->cookie = cookie;
     work->srq = this;
-    if (device_) device_->lend(*work);
-    buffers_.push_back(*work.release());
+    // A device that is giving one back must get this one, or it would have fewer than its iWARP
+    // peers count on.
+    const bool lend = device_ && (starved_.empty() || device_->reclaiming());
+    if (lend) device_->lend(*work);
+    (lend ? lent_ : buffers_).push_back(*work.release());
     ++outstanding_;
+    if (!starved_.empty()) distribute();
+    return DAT_SUCCESS;
+}
+
+/// Serves the software endpoints that wait, in turn. A device gets the rest, or is asked for more.
+void Srq::distribute() noexcept {
     while (!starved_.empty() && !buffers_.empty()) {
         if (Channel* channel = pop_front(starved_).ep_.channel()) {
             channel->receive_posted(buffers_.front());
         }
     }
-    return DAT_SUCCESS;
+    if (!starved_.empty() && !lent_.empty()) device_->reclaim();
+    try {
+        while (device_ && !buffers_.empty()) {
+            device_->lend(buffers_.front());
+            lent_.push_back(pop_front(buffers_));
+        }
+    } catch (const std::exception& error) {
+        log::warn("the device refused a buffer of an SRQ: {}", error.what());
+    }
+}
+
+void Srq::reclaimed(Work* buffer) noexcept {
+    if (buffer) buffers_.splice(buffers_.end(), lent_, lent_.iterator_to(*buffer));
+    distribute();
 }
 
 ReceiveSource::Shape Srq::shape() {
@@ -76,6 +99,7 @@ ReceiveSource::Shape Srq::shape() {
 
 void Srq::attach(std::unique_ptr<DeviceReceives> device) {
     for (Work& buffer : buffers_) device->lend(buffer);
+    lent_.swap(buffers_);
     device_ = std::move(device);
 }
 
@@ -94,13 +118,16 @@ void Srq::set_low_watermark(DAT_COUNT mark) {
 }
 
 Work* Srq::next_buffer(WorkQueues& taker) noexcept {
-    if (!buffers_.empty() && !device_) return &buffers_.front();
+    if (!buffers_.empty()) return &buffers_.front();
     if (!taker.is_linked()) starved_.push_back(taker);
+    if (!lent_.empty()) device_->reclaim();
     return nullptr;
 }
 
 void Srq::remove(Work& buffer) noexcept {
-    buffers_.erase(buffers_.iterator_to(buffer));
+    // Software takes only what `next_buffer` has shown it.
+    WorkList& list = !buffers_.empty() && &buffer == &buffers_.front() ? buffers_ : lent_;
+    list.erase(list.iterator_to(buffer));
     check_low_watermark();
 }
 

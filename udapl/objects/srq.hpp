@@ -36,14 +36,17 @@ private:
 
     Shape shape() override;
     void attach(std::unique_ptr<DeviceReceives> device) override;
+    void reclaimed(Work* buffer) noexcept override;
+    void distribute() noexcept;
 
-    DAT_COUNT available() const { return static_cast<DAT_COUNT>(buffers_.size()); }
+    DAT_COUNT available() const { return static_cast<DAT_COUNT>(buffers_.size() + lent_.size()); }
     void check_low_watermark() noexcept;
 
     Reference<Pz> pz_;
     DAT_SRQ_ATTR attributes_;
     std::unique_ptr<DeviceReceives> device_;
-    WorkList buffers_;
+    WorkList buffers_; // for software; with a device, only in passing
+    WorkList lent_;    // to the device
     std::atomic<DAT_COUNT> outstanding_ = 0;
     bool watermark_armed_ = false;
     List<WorkQueues, WorkQueues> starved_;

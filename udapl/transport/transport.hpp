@@ -133,9 +133,9 @@ public:
     /// Data path. The buffer is the device's until `WorkQueues::adopt_shared`.
     virtual void lend(Work& buffer) = 0;
     /// Data path. Asks for one lent buffer back, through a later `ReceiveSource::reclaimed`.
-    virtual void reclaim() noexcept {}
+    virtual void reclaim() noexcept = 0;
     /// Whether the device is taking one back already, which cannot be called off.
-    virtual bool reclaiming() const noexcept { return false; }
+    virtual bool reclaiming() const noexcept = 0;
 };
 
 /// An SRQ, as a transport sees it. Software takes its buffers through `WorkQueues`.
@@ -151,7 +151,7 @@ public:
     virtual Shape shape() = 0;
     virtual void attach(std::unique_ptr<DeviceReceives> device) = 0;
     /// Data path. `buffer` is no longer the device's. If it is null, `reclaim` must be asked again.
-    virtual void reclaimed(Work* /*buffer*/) noexcept {}
+    virtual void reclaimed(Work* buffer) noexcept = 0;
 
 protected:
     ~ReceiveSource() = default;

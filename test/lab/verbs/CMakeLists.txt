@@ -1,6 +1,6 @@
 # What the verbs provider does beyond the conformance suite, on that suite's harness.
 
-add_executable(lab-verbs device.cpp events.cpp move.cpp)
+add_executable(lab-verbs device.cpp events.cpp move.cpp paths.cpp)
 target_link_libraries(lab-verbs PRIVATE conformance_harness)
 set_target_properties(lab-verbs PROPERTIES UNITY_BUILD ON)
 target_compile_options(lab-verbs PRIVATE -O0 -U_FORTIFY_SOURCE)
@@ -19,7 +19,14 @@ foreach(device siw rxe)
     verbs_test(${device} device Choice.*:Guest.*)
     verbs_test(${device} events Events.*)
     verbs_test(${device} move *Move.*)
+    verbs_test(${device} paths Paths.*:Threads.*)
     verbs_test(${device} removal Removal.*)
 endforeach()
+
+# The example uses RMRs of endpoint scope, which siw lacks.
+dapple_test(verbs.rxe.block-example LABEL lab TIMEOUT 600
+    ENVIRONMENT DAT_OVERRIDE=${CMAKE_CURRENT_BINARY_DIR}/dat.conf
+    COMMAND ${DAPPLE_PYTHON} -B ${PROJECT_SOURCE_DIR}/test/examples/block_test.py
+            $<TARGET_FILE:dapple-example-block> rxe)
 
 dapple_test(verbs.symbols COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-symbols ${verbs})

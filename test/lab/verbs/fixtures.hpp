@@ -1,5 +1,6 @@
 #pragma once
 
+#include <arpa/inet.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,6 +9,25 @@
 #include "test/conformance/harness/side.hpp"
 
 namespace dapple::conformance {
+
+struct Listening {
+    Listening() {
+        auto* address = reinterpret_cast<sockaddr*>(&at);
+        socklen_t size = sizeof at;
+        CHECK(bind(fd, address, size) == 0 && listen(fd, 1) == 0);
+        CHECK_EQ(getsockname(fd, address, &size), 0);
+    }
+    int take() const { return accept(fd, nullptr, nullptr); }
+
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    sockaddr_in at{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+};
+
+inline int dial(const sockaddr_in& address) {
+    const int fd = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK_EQ(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+    return fd;
+}
 
 // As a base class ahead of `Side` or `Adapter`, chooses the adapter that it opens.
 struct Choosing {

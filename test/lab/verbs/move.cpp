@@ -1,5 +1,4 @@
 // Carrying a converted socket on to a queue pair. The sockets themselves are on loopback.
-#include <arpa/inet.h>
 #include <dat2/dat_iw_extensions.h>
 #include <poll.h>
 
@@ -10,25 +9,6 @@
 
 namespace dapple::conformance {
 namespace {
-
-struct Listening {
-    Listening() {
-        auto* address = reinterpret_cast<sockaddr*>(&at);
-        socklen_t size = sizeof at;
-        CHECK(bind(fd, address, size) == 0 && listen(fd, 1) == 0);
-        CHECK_EQ(getsockname(fd, address, &size), 0);
-    }
-    int take() const { return accept(fd, nullptr, nullptr); }
-
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
-    sockaddr_in at{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-};
-
-int dial(const sockaddr_in& address) {
-    const int fd = socket(AF_INET, SOCK_STREAM, 0);
-    CHECK_EQ(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
-    return fd;
-}
 
 // Copies both ways until both streams have ended.
 void relay(int outer, int inner, const std::function<void(std::string_view)>& before_sending_out) {

@@ -1,11 +1,11 @@
-#include "providers/verbs/dialer.hpp"
+#include "providers/verbs/connect_thread.hpp"
 
 #include <pthread.h>
 
 namespace dapple::verbs {
 
-Dialer::Dialer(Strand& strand, rdma_cm_id& id, const rdma_conn_param& request,
-               std::function<void()> on_return)
+ConnectThread::ConnectThread(Strand& strand, rdma_cm_id& id, const rdma_conn_param& request,
+                             std::function<void()> on_return)
     : watch_(strand, [on_return = std::move(on_return)](os::Readiness) { on_return(); }) {
     watch_.start(returned_.descriptor(), os::readable);
     thread_ = os::Thread("dapple-connect", [this, &id, request = request]() mutable {
@@ -16,12 +16,12 @@ Dialer::Dialer(Strand& strand, rdma_cm_id& id, const rdma_conn_param& request,
     });
 }
 
-int Dialer::result() noexcept {
+int ConnectThread::result() noexcept {
     thread_.join();
     return error_;
 }
 
-int Dialer::cancel() noexcept {
+int ConnectThread::cancel() noexcept {
     thread_.cancel();
     return result();
 }

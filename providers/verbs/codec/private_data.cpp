@@ -1,4 +1,4 @@
-#include "providers/verbs/codec/greeting.hpp"
+#include "providers/verbs/codec/private_data.hpp"
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@ constexpr std::uint32_t mark_magic = 0xda'99'1e'01; // the last byte is the vers
 struct Mark {
     boost::endian::big_uint32_t magic;
     boost::endian::big_uint8_t data_size;
-    boost::endian::big_uint24_t farewell;
+    boost::endian::big_uint24_t notifier;
 };
 static_assert(sizeof(Mark) == 8);
 
@@ -22,25 +22,25 @@ constexpr std::array reject_prefix{std::byte{2}, std::byte{0}, std::byte{2}, std
 
 } // namespace
 
-PrivateData encode(const Greeting& greeting, Field field) {
-    PrivateData result(greeting.data.begin(), greeting.data.end());
+PrivateData encode(const MarkedData& marked, Field field) {
+    PrivateData result(marked.data.begin(), marked.data.end());
     const std::size_t needed = result.size() + sizeof(Mark);
     const std::size_t size = field == Field::unpadded ? needed : static_cast<std::size_t>(field);
-    if (!greeting.mark || size < needed) return result;
+    if (!marked.mark || size < needed) return result;
 
-    const Mark mark{mark_magic, static_cast<std::uint8_t>(result.size()), *greeting.mark};
+    const Mark mark{mark_magic, static_cast<std::uint8_t>(result.size()), *marked.mark};
     result.resize(size);
     std::memcpy(&result[size - sizeof mark], &mark, sizeof mark);
     return result;
 }
 
-Greeting decode(Bytes received) {
+MarkedData decode(Bytes received) {
     Mark mark{};
     if (received.size() < sizeof mark) return {received};
     const std::size_t room = received.size() - sizeof mark;
     std::memcpy(&mark, &received[room], sizeof mark);
     if (mark.magic != mark_magic || mark.data_size > room) return {received};
-    return {received.first(mark.data_size), mark.farewell};
+    return {received.first(mark.data_size), mark.notifier};
 }
 
 PrivateData with_reject_prefix(Bytes data) {

@@ -1,18 +1,17 @@
 #pragma once
 
-#include "providers/verbs/manager.hpp"
+#include "providers/verbs/cm_channel.hpp"
 #include "udapl/os/thread.hpp"
 
 namespace dapple::verbs {
 
-/// Calls rdma_connect in a thread of its own. siw makes its TCP connection within that call, which
-/// takes minutes if the host is silent.
-class Dialer : Pinned {
+/// Calls rdma_connect in a thread of its own, for `Quirks::connect_blocks`.
+class ConnectThread : Pinned {
 public:
     /// `id` and the private data must stay as they are until the call has ended.
-    Dialer(Strand& strand, rdma_cm_id& id, const rdma_conn_param& request,
-           std::function<void()> on_return);
-    ~Dialer() { cancel(); }
+    ConnectThread(Strand& strand, rdma_cm_id& id, const rdma_conn_param& request,
+                  std::function<void()> on_return);
+    ~ConnectThread() { cancel(); }
 
     /// Waits for the call, and returns its error number.
     int result() noexcept;

@@ -1,11 +1,15 @@
 #pragma once
 
-#include "providers/verbs/codec/greeting.hpp"
+#include "providers/verbs/codec/private_data.hpp"
 #include "providers/verbs/handles.hpp"
 #include "udapl/progress/sources.hpp"
 #include "udapl/transport/transport.hpp"
 
 namespace dapple::verbs {
+
+constexpr int resolve_timeout_ms = 4000;
+/// For a Send that finds no receive, this means no limit.
+constexpr std::uint8_t most_retries = 7;
 
 /// How many RDMA Reads a side may have outstanding.
 struct ReadDepths {
@@ -14,31 +18,32 @@ struct ReadDepths {
 };
 
 /// A copy of an rdma_cm event, which has been acknowledged, so that its id may be destroyed.
-struct ManagerEvent {
+struct CmEvent {
     rdma_cm_event_type type;
+    rdma_cm_id* id;
     int status;
     PrivateData private_data;
-    ReadDepths depths;      ///< the most that the peer allows this side
-    Owned<rdma_cm_id> born; ///< the id of a new request
+    ReadDepths depths;        ///< the most that the peer allows this side
+    Owned<rdma_cm_id> new_id; ///< the id of a new request
 };
 
-class ManagerClient {
+class CmHandler {
 public:
-    virtual void manager_reported(ManagerEvent& event) noexcept = 0;
+    virtual void cm_event(CmEvent& event) noexcept = 0;
 
     /// Has the events of `id` come here.
     void claim(rdma_cm_id& id) noexcept { id.context = this; }
 
 protected:
-    ~ManagerClient() = default;
+    ~CmHandler() = default;
 };
 
 /// The adapter's channel to rdma_cm, the connection manager.
-class Manager : Pinned {
+class CmChannel : Pinned {
 public:
-    explicit Manager(Strand& strand);
+    explicit CmChannel(Strand& strand);
 
-    Owned<rdma_cm_id> create_id(ManagerClient& client, rdma_port_space space = RDMA_PS_TCP);
+    Owned<rdma_cm_id> create_id(CmHandler& client, rdma_port_space space = RDMA_PS_TCP);
     /// Reports every event that is waiting.
     void drain() noexcept;
 

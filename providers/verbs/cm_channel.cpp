@@ -1,38 +1,39 @@
-#include "providers/verbs/manager.hpp"
+#include "providers/verbs/cm_channel.hpp"
 
 #include "udapl/os/log.hpp"
 
 namespace dapple::verbs {
 
-Manager::Manager(Strand& strand)
+CmChannel::CmChannel(Strand& strand)
     : channel_(own(rdma_create_event_channel(), "rdma_create_event_channel")),
       watch_(strand, [this](os::Readiness) { drain(); }) {
     watch_.start(event_source(channel_->fd), os::readable);
 }
 
-Owned<rdma_cm_id> Manager::create_id(ManagerClient& client, rdma_port_space space) {
+Owned<rdma_cm_id> CmChannel::create_id(CmHandler& client, rdma_port_space space) {
     rdma_cm_id* id = nullptr;
     os::check(rdma_create_id(channel_.get(), &id, &client, space), "rdma_create_id");
     return Owned<rdma_cm_id>(id);
 }
 
-void Manager::drain() noexcept {
+void CmChannel::drain() noexcept {
     rdma_cm_event* original = nullptr;
     while (rdma_get_cm_event(channel_.get(), &original) == 0) {
         const rdma_conn_param& peer = original->param.conn;
-        ManagerEvent event{.type = original->event,
-                           .status = original->status,
-                           .depths = {peer.responder_resources, peer.initiator_depth}};
+        CmEvent event{.type = original->event,
+                      .id = original->id,
+                      .status = original->status,
+                      .depths = {peer.responder_resources, peer.initiator_depth}};
         if (const auto* data = static_cast<const std::byte*>(peer.private_data)) {
             event.private_data.assign(data, data + peer.private_data_len);
         }
         const bool request = event.type == RDMA_CM_EVENT_CONNECT_REQUEST;
-        if (request) event.born.reset(original->id);
+        if (request) event.new_id.reset(original->id);
         void* client = (request ? original->listen_id : original->id)->context;
         rdma_ack_cm_event(original);
 
         log::debug("{}, status {}", rdma_event_str(event.type), event.status);
-        static_cast<ManagerClient*>(client)->manager_reported(event);
+        static_cast<CmHandler*>(client)->cm_event(event);
     }
 }
 
