@@ -4,6 +4,7 @@ find_package(GTest REQUIRED)
 if(DAPPLE_KIT)
     add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= -fmacro-prefix-map=${DAPPLE_KIT}/=)
     add_subdirectory(support)
+    add_subdirectory(harness)
     add_subdirectory(conformance)
     add_subdirectory(bench EXCLUDE_FROM_ALL)
     return()
@@ -16,7 +17,7 @@ set_directory_properties(PROPERTIES LINK_OPTIONS "${options}")
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(TRANSFORM folders REPLACE /.* "")
-list(PREPEND folders support conformance) # the others build on these
+list(PREPEND folders support harness conformance) # the others build on these
 list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
     add_subdirectory(${folder})

@@ -2,9 +2,9 @@
 #include <cstring>
 #include <vector>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Registry : Side {
@@ -272,4 +272,4 @@ PAIR_TEST(Ia, abrupt_close_rejects_an_unanswered_request) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

@@ -3,9 +3,9 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Cno : Side {
@@ -310,4 +310,4 @@ PAIR_TEST(Cno, the_descriptor_drives_the_programs_own_epoll_loop) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

@@ -1,9 +1,9 @@
 // Setting up a connection: each event, private data, addresses and ports.
 #include <unistd.h>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Connection : Side {
@@ -71,12 +71,12 @@ PAIR_TEST(Connection, peer_rejected_needs_no_private_data) {
 
 SOLO_TEST(Connection, non_peer_rejected_when_the_port_is_closed) {
     post_marker();
-    const Warnings warnings;
+    const Log log;
     OK(ep.connect(vacant_target()));
     expect_failure(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
     if (!in_software()) return;
-    warnings.expect(*this, 1, "nothing listens");
-    warnings.expect(*this, 0, "InfiniBand");
+    log.expect_warnings(*this, 1, "nothing listens");
+    log.expect_warnings(*this, 0, "InfiniBand");
 }
 
 SOLO_TEST(Connection, non_peer_rejected_also_when_the_time_out_is_short) {
@@ -97,10 +97,10 @@ PAIR_TEST(Connection, timed_out_when_the_request_is_not_answered) {
     if (passive) return;
     post_marker();
     const std::uint64_t start = microseconds_now();
-    const Warnings warnings;
+    const Log log;
     OK(ep.connect(target, "", short_timeout()));
     expect_failure(DAT_CONNECTION_EVENT_TIMED_OUT);
-    warnings.expect(*this, 1, "the request had no answer");
+    log.expect_warnings(*this, 1, "the request had no answer");
     CHECK(microseconds_now() - start >= short_timeout());
 }
 
@@ -116,10 +116,10 @@ SOLO_TEST(Connection, unreachable_when_the_host_does_not_answer) {
     CHECK_EQ(::listen(listener, 0), 0);
     CHECK_EQ(connect(filler, target.address(), sizeof target.storage), 0);
     post_marker();
-    const Warnings warnings;
+    const Log log;
     OK(ep.connect(target, "", short_timeout()));
     expect_failure(DAT_CONNECTION_EVENT_UNREACHABLE);
-    if (in_software()) warnings.expect(*this, 1, "the host did not answer");
+    if (in_software()) log.expect_warnings(*this, 1, "the host did not answer");
     close(filler);
     close(listener);
 }
@@ -252,4 +252,4 @@ PAIR_TEST(Connection, a_reset_ep_connects_again_after_a_failed_attempt) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

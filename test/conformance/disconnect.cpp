@@ -1,7 +1,7 @@
 // Ending a connection: which event each side gets, and what becomes of posted work.
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Disconnect : Side {
@@ -269,4 +269,4 @@ PAIR_TEST(Disconnect, resetting_an_unconnected_ep_keeps_its_receives) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

@@ -1,9 +1,9 @@
 // Creating and modifying endpoints, and the table of endpoint states against calls.
 #include <algorithm>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Ep : Side {
@@ -401,4 +401,4 @@ PAIR_TEST(States, disconnect_pending_lasts_until_the_requests_finish) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

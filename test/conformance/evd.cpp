@@ -1,7 +1,7 @@
 // Event dispatchers, driven mostly by software events.
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Evd : Side {
@@ -231,4 +231,4 @@ PAIR_TEST(Evd, overflow_is_reported_and_spares_other_connections) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

@@ -2,9 +2,9 @@
 #include <map>
 #include <vector>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 using Objects = std::map<DAT_HANDLE_TYPE, DAT_HANDLE>;
@@ -317,4 +317,4 @@ SOLO_TEST(Handles, errors_carry_the_error_class_bit) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

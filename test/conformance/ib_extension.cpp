@@ -7,9 +7,9 @@
 #include <cstring>
 #include <set>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 constexpr auto atomic_rights =
@@ -285,4 +285,4 @@ SOLO_TEST(IbExtension, what_is_not_advertised_is_refused_clearly) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <vector>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct IwarpExtension : Side {
@@ -337,30 +337,30 @@ PAIR_TEST(IwarpExtension, point_7_rdma_use_leaves_the_file_flags_and_ends_in_a_s
 }
 
 PAIR_TEST(IwarpExtension, point_8_a_socket_that_dies_breaks_the_ep) {
-    const Warnings warnings;
+    const Log log;
     if (passive) OK(create_ssp());
     meet();
     if (active) close(fd);
     if (passive) expect_ssp_failure();
-    if (passive) warnings.expect(*this, 1, "the peer closed");
+    if (passive) log.expect_warnings(*this, 1, "the peer closed");
 }
 
 PAIR_TEST(IwarpExtension, point_8_a_byte_left_unread_by_the_passive_side_is_named) {
-    const Warnings warnings;
+    const Log log;
     if (active) return say("login\r\n");
     CHECK_TEXT(hear(6), "login\r");
     OK(create_ssp());
     expect_ssp_failure();
-    warnings.expect(*this, 1, "a byte was left unread");
+    log.expect_warnings(*this, 1, "a byte was left unread");
 }
 
 PAIR_TEST(IwarpExtension, point_8_a_byte_left_unread_by_the_active_side_is_named) {
-    const Warnings warnings;
+    const Log log;
     if (passive) return OK(create_ssp("go ahead\n"));
     CHECK_TEXT(hear(8), "go ahead");
     OK(socket_connect());
     ep.expect(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-    warnings.expect(*this, 1, "a byte was left unread");
+    log.expect_warnings(*this, 1, "a byte was left unread");
 }
 
 struct SilentPeer : Setting, IwarpExtension {
@@ -371,12 +371,12 @@ struct SilentPeer : Setting, IwarpExtension {
 
 PAIR_TEST(SilentPeer, an_ssp_ends_after_peer_timeout) {
     if (active) return CHECK_TEXT(hear(100), "go ahead");
-    const Warnings warnings;
+    const Log log;
     const std::uint64_t start = microseconds_now();
     OK(create_ssp("go ahead"));
     expect_ssp_failure();
     CHECK(microseconds_now() - start >= 1'000'000);
-    warnings.expect(*this, 1, "within peer_timeout");
+    log.expect_warnings(*this, 1, "within peer_timeout");
     expect_shut_down();
 }
 
@@ -411,7 +411,7 @@ PAIR_TEST(IwarpExtension, point_9_only_a_connected_tcp_socket_is_accepted) {
 
 PAIR_TEST(IwarpExtension, point_9_a_socket_is_converted_only_once_at_a_time) {
     OK(passive ? create_ssp() : socket_connect());
-    const Warnings warnings;
+    const Log log;
     const Endpoint other = make_ep();
     const int alias = dup(fd);
     DAT_IW_SSP_HANDLE second = nullptr;
@@ -419,7 +419,7 @@ PAIR_TEST(IwarpExtension, point_9_a_socket_is_converted_only_once_at_a_time) {
     RETURNS(dat_iw_ssp_create(ia, alias, other, arrivals, "x", 1, &second), DAT_INVALID_PARAMETER);
     RETURNS(dat_iw_socket_connect(other, fd, patience(), 0, nullptr), DAT_INVALID_PARAMETER);
     CHECK_EQ(other.state(), DAT_EP_STATE_UNCONNECTED);
-    warnings.expect(*this, 3, "has it already");
+    log.expect_warnings(*this, 3, "has it already");
     close(alias);
     meet();
     complete(ep, passive ? next_arrival().cr_handle : nullptr);
@@ -455,4 +455,4 @@ PAIR_TEST(IwarpExtension, point_9_a_bad_mask_or_operation_is_refused) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <thread>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Legacy : Side {};
@@ -335,12 +335,12 @@ PAIR_TEST(Legacy, rule_19_a_connect_may_slightly_precede_the_listen) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test
 
 // Not instrumented, as a sanitizer's start-up may call it.
 extern "C" __attribute__((no_sanitize("address", "thread"))) void* aligned_alloc(
     std::size_t alignment, std::size_t size) noexcept {
-    if (!dapple::conformance::aligned_alloc_is_foreign) {
+    if (!dapple::test::aligned_alloc_is_foreign) {
         void* block = nullptr;
         const std::size_t at_least = alignment < sizeof block ? sizeof block : alignment;
         return posix_memalign(&block, at_least, size) == 0 ? block : nullptr;

@@ -1,9 +1,9 @@
 // The remote triplet's length: DAT's rule, and OFA's under the setting `compat`.
 #include <dat2/dat_ib_extensions.h>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Lengths : Setting, Side {
@@ -22,19 +22,19 @@ struct Lengths : Setting, Side {
 };
 
 PAIR_TEST(Lengths, a_sink_smaller_than_the_source_is_refused_and_the_first_names_compat) {
-    const Warnings warnings;
+    const Log log;
     const Buffer buffer = make_buffer(65);
     ep.write(buffer, remote);
-    warnings.expect(*this, 0, "compat=ofa");
+    log.expect_warnings(*this, 0, "compat=ofa");
     RETURNS(ep.post_write(buffer, claiming(64)), DAT_LENGTH_ERROR);
     RETURNS(ep.post_write(buffer, claiming(0)), DAT_LENGTH_ERROR);
     RETURNS(ep.post_read(buffer, claiming(66)), DAT_LENGTH_ERROR);
-    warnings.expect(*this, 1, "compat=ofa");
+    log.expect_warnings(*this, 1, "compat=ofa");
     expect_working(ep);
 }
 
 PAIR_TEST(Lengths, a_read_moves_the_remote_length_and_the_first_cut_short_names_compat) {
-    const Warnings warnings;
+    const Log log;
     region.fill();
     meet();
     for (const DAT_SEG_LENGTH length : {64, 8}) {
@@ -42,7 +42,7 @@ PAIR_TEST(Lengths, a_read_moves_the_remote_length_and_the_first_cut_short_names_
         CHECK_EQ(ep.read(sink, claiming(length)).transfered_length, length);
         CHECK(sink.slice(0, length).holds() && sink.slice(length, size - length).blank());
     }
-    warnings.expect(*this, 1, "compat=ofa");
+    log.expect_warnings(*this, 1, "compat=ofa");
 }
 
 struct OfaLengths : Lengths {
@@ -66,7 +66,7 @@ PAIR_TEST(OfaLengths, a_write_moves_the_local_total) {
 }
 
 PAIR_TEST(OfaLengths, a_read_moves_the_local_total) {
-    const Warnings warnings;
+    const Log log;
     region.fill();
     meet();
     for (const DAT_SEG_LENGTH length : wrong_lengths) {
@@ -74,7 +74,7 @@ PAIR_TEST(OfaLengths, a_read_moves_the_local_total) {
         CHECK_EQ(ep.read(sink, claiming(length)).transfered_length, size);
         CHECK(sink.holds());
     }
-    warnings.expect(*this, 0, "compat");
+    log.expect_warnings(*this, 0, "compat");
 }
 
 PAIR_TEST(OfaLengths, a_write_with_immediate_moves_the_local_total) {
@@ -102,4 +102,4 @@ PAIR_TEST(OfaLengths, a_read_is_still_held_to_the_targets_region) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

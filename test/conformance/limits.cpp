@@ -3,9 +3,9 @@
 #include <climits>
 #include <vector>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Limits : Side {
@@ -332,4 +332,4 @@ PAIR_TEST(Limits, the_segment_list_is_the_consumers_again_if_so_reported) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

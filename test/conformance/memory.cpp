@@ -4,9 +4,9 @@
 
 #include <cstring>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Memory : Side {
@@ -349,4 +349,4 @@ PAIR_TEST(Protection, a_violation_spares_the_adapters_other_connections) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

@@ -1,8 +1,8 @@
 // What a completion says about the peer's memory, to a program that passes the news on by other
 // means: a second connection, a pipe or a file.
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 constexpr DAT_COMPLETION_FLAGS suppressed = DAT_COMPLETION_SUPPRESS_FLAG;
@@ -172,4 +172,4 @@ PAIR_TEST(Placement, a_write_completes_though_sends_with_no_receive_fill_the_con
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

@@ -1,7 +1,7 @@
 // Remote memory regions: binding, scope, revocation, and the two transfers that name one.
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Rmr : DatLengths, Side {
@@ -279,4 +279,4 @@ PAIR_TEST(Rmr, read_to_rmr_fills_the_local_binding) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

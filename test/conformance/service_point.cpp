@@ -1,7 +1,7 @@
 // Public, reserved and common service points, and the requests that reach them.
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct ServicePoint : Side {
@@ -280,4 +280,4 @@ PAIR_TEST(ServicePoint, handoff_releases_the_ep_of_an_rsp) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

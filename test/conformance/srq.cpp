@@ -1,9 +1,9 @@
 // Shared receive queues, and the watermarks of queues and endpoints.
 #include <set>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 // DAT gives a watermark's event a reason and no number of its own.
@@ -331,4 +331,4 @@ PAIR_TEST(Watermark, a_hard_mark_below_the_count_breaks_the_connection) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

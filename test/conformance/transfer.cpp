@@ -3,9 +3,9 @@
 #include <thread>
 #include <vector>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 // Around the sizes at which transports pad, copy, and cut a message into packets.
@@ -359,4 +359,4 @@ PAIR_TEST(Flags, a_fenced_request_starts_after_earlier_reads_finish) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

@@ -5,23 +5,24 @@
 
 #include <fstream>
 
-using namespace dapple::fuzz;
+using namespace dapple::test;
+using namespace dapple::test::fuzz;
 
 namespace {
 
-const Target* target;
+const FuzzTarget* target;
 
 } // namespace
 
 extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
     char**& words = *arguments;
-    insist(*count >= 3, "a target and a corpus");
+    check(*count >= 3, "a target and a corpus");
     target = &prepare(words[1]);
     int number = 0;
     for (const Data& seed : target->seeds()) {
         std::ofstream file(fmt::format("{}/seed-{}", words[2], ++number));
         file.write(reinterpret_cast<const char*>(seed.data()), std::ssize(seed));
-        insist(file.good(), "the corpus to be a folder that can be written");
+        check(file.good(), "the corpus to be a folder that can be written");
         target->run(seed); // so that the provider is loaded when libFuzzer looks for counters
     }
     words[1] = words[0];

@@ -1,14 +1,14 @@
 // The targets whose input goes straight to parsers: dat.conf and settings, what either provider
 // reads as a connection starts, and a ring.
 #include "dat/registry/conf.hpp"
-#include "providers/verbs/codec/greeting.hpp"
 #include "providers/verbs/codec/offer.hpp"
+#include "providers/verbs/codec/private_data.hpp"
 #include "test/fuzz/target.hpp"
 #include "udapl/settings.hpp"
 
 #include <deque>
 
-namespace dapple::fuzz {
+namespace dapple::test::fuzz {
 namespace {
 
 bool lies_in(Bytes part, Bytes whole) {
@@ -25,20 +25,20 @@ void read_settings(std::string_view instance_data, std::string_view platform_dat
         return words;
     };
     const std::string words = spelled({instance_data, platform_data});
-    insist(spelled({"", words}) == words, "settings to survive being written out");
+    check(spelled({"", words}) == words, "settings to survive being written out");
 }
 
 void run_conf(Bytes input) {
     const std::string_view content(reinterpret_cast<const char*>(input.data()), input.size());
     const registry::Conf parsed = registry::parse_conf(content);
-    insist(parsed.problems.size() == std::min(parsed.problem_count, registry::max_problems),
-           "every problem to be counted");
+    check(parsed.problems.size() == std::min(parsed.problem_count, registry::max_problems),
+          "every problem to be counted");
     for (const registry::Entry& entry : parsed.entries) {
         const std::string fields =
             entry.name + entry.library + entry.instance_data + entry.platform_data;
-        insist(!entry.name.empty() && entry.name.size() < DAT_NAME_MAX_LENGTH &&
-                   fields.find('\0') == fields.npos,
-               "an entry to fit C strings");
+        check(!entry.name.empty() && entry.name.size() < DAT_NAME_MAX_LENGTH &&
+                  fields.find('\0') == fields.npos,
+              "an entry to fit C strings");
         read_settings(registry::with_port(entry.instance_data), entry.platform_data);
     }
     read_settings(content, registry::alias_settings(content, "ofa-v2-ib0").value_or(""));
@@ -60,84 +60,84 @@ std::optional<mpa::Frame> find_frame(mpa::FrameType type, Bytes input) {
     for (std::size_t have = 0; have <= input.size(); ++have) {
         const auto size = mpa::frame_size(type, input.first(have));
         if (!size) break;
-        insist(*size >= have && *size <= mpa::frame_header_size + mpa::max_private_data,
-               "a frame's size to be bounded");
+        check(*size >= have && *size <= mpa::frame_header_size + mpa::max_private_data,
+              "a frame's size to be bounded");
         if (*size > have) continue;
         const mpa::Frame frame = mpa::decode(type, input.first(have));
         const Data again = mpa::encode(frame);
-        insist(again.size() == have && mpa::encode(mpa::decode(type, again)) == again,
-               "a frame to survive being written out");
+        check(again.size() == have && mpa::encode(mpa::decode(type, again)) == again,
+              "a frame to survive being written out");
         return frame;
     }
     return std::nullopt;
 }
 
 void await_end(const Endpoint& endpoint) {
-    while (endpoint.next_change() == established) {
+    while (endpoint.next_connection_event() == established) {
     }
-    insist(!take_event(endpoint.changes), "a connection to end once");
+    check(!take_event(endpoint.connections), "a connection to end once");
 }
 
-void play_request(const Host& host, Bytes input) {
+void play_request(const Server& host, Bytes input) {
     Peer peer(host);
-    peer.push(input, patience);
+    peer.push(input, patience() * 1us);
     peer.send_fin();
     const auto request = find_frame(mpa::FrameType::request, input);
-    if (!request) return insist(peer.ends() && !host.has_request(), "garbage to be dropped");
+    if (!request) return check(peer.ends() && !take_event(host.arrivals), "garbage to be dropped");
 
-    const Endpoint endpoint(host);
-    endpoint.accept(host.next_request());
+    const ScopedEndpoint endpoint(host);
+    OK(endpoint.accept(host.next_request()));
     const Data bytes = peer.read_frame();
     const mpa::Frame reply = find_frame(mpa::FrameType::reply, bytes).value();
-    insist(reply.revision == request->revision && (reply.crc || !request->crc) &&
-               reply.enhancement.has_value() == request->enhancement.has_value(),
-           "a Reply in kind");
+    check(reply.revision == request->revision && (reply.crc || !request->crc) &&
+              reply.enhancement.has_value() == request->enhancement.has_value(),
+          "a Reply in kind");
     await_end(endpoint);
 }
 
-void play_reply(const Host& host, Bytes input) {
+void play_reply(const Server& host, Bytes input) {
     static Responder responder;
-    const Endpoint endpoint(host);
+    const ScopedEndpoint endpoint(host);
     Peer peer = responder.answer(endpoint, input);
     peer.send_fin();
     if (find_frame(mpa::FrameType::reply, input)) return await_end(endpoint);
-    insist(endpoint.next_change() == DAT_CONNECTION_EVENT_NON_PEER_REJECTED,
-           "garbage to fail the attempt");
+    check(endpoint.next_connection_event() == DAT_CONNECTION_EVENT_NON_PEER_REJECTED,
+          "garbage to fail the attempt");
 }
 
 /// As the verbs provider reads a request, a reply and a reject.
 void read_private_data(Bytes input) {
-    const verbs::Greeting greeting = verbs::decode(input);
-    insist(lies_in(greeting.data, input), "the consumer's data to lie in what came");
-    insist(greeting.mark || greeting.data.size() == input.size(), "unmarked data to stay whole");
-    if (greeting.mark) {
-        const verbs::PrivateData bytes = verbs::encode(greeting, verbs::Field::unpadded);
-        const verbs::Greeting again = verbs::decode(verbs::view(bytes));
-        insist(again.mark == greeting.mark && std::ranges::equal(again.data, greeting.data),
-               "a mark to survive being written out");
+    const verbs::MarkedData marked = verbs::decode(input);
+    check(lies_in(marked.data, input), "the consumer's data to lie in what came");
+    check(marked.mark || marked.data.size() == input.size(), "unmarked data to stay whole");
+    if (marked.mark) {
+        const verbs::PrivateData bytes = verbs::encode(marked, verbs::Field::unpadded);
+        const verbs::MarkedData again = verbs::decode(verbs::view(bytes));
+        check(again.mark == marked.mark && std::ranges::equal(again.data, marked.data),
+              "a mark to survive being written out");
     }
-    for (const Bytes reject : {input, greeting.data}) {
+    for (const Bytes reject : {input, marked.data}) {
         const auto data = verbs::without_reject_prefix(reject);
-        insist(!data || std::ranges::equal(verbs::with_reject_prefix(*data), reject),
-               "a reject to lose only its prefix");
+        check(!data || std::ranges::equal(verbs::with_reject_prefix(*data), reject),
+              "a reject to lose only its prefix");
     }
 }
 
 void read_verbs_offer(Bytes input) {
-    insist(verbs::holds_token(input, {}) ==
-               (input.size() >= 16 && Data() + input.first(16) == Data(16)),
-           "a token to match only itself");
+    check(verbs::holds_token(input, {}) ==
+              (input.size() >= 16 && Data() + input.first(16) == Data(16)),
+          "a token to match only itself");
     const auto offer = verbs::Offer::decode(input);
-    insist(offer.has_value() == (input.size() >= 35), "an offer to be refused only if it is short");
+    check(offer.has_value() == (input.size() >= 35), "an offer to be refused only if it is short");
     if (!offer) return;
     const Data again = offer->encode();
-    insist(std::ranges::equal(Bytes(again).first(34), input.first(34)) &&
-               offer->iwarp == (input[34] != std::byte{}),
-           "an offer to survive being written out");
+    check(std::ranges::equal(Bytes(again).first(34), input.first(34)) &&
+              offer->iwarp == (input[34] != std::byte{}),
+          "an offer to survive being written out");
 }
 
 void run_startup(Bytes input) {
-    static const Host host("tcp-nocrc");
+    static const Server host("tcp-nocrc");
     read_private_data(input.first(std::min(input.size(), verbs::PrivateData::capacity())));
     read_verbs_offer(input);
     play_request(host, input);
@@ -166,7 +166,7 @@ enum class RingStep : U8 { write, read, scribble, count };
 
 /// Until something scribbles on it a ring is a faithful queue. Afterwards it stays in bounds.
 void run_ring(Bytes input) {
-    static const Data source = noise(64 * kibibyte);
+    static const Data source = noise(64 * kib);
     static const auto layout = std::make_unique<shm::Layout>();
     std::ranges::fill(mutable_bytes_of(layout->rings), std::byte{});
     shm::RingWriter writer(layout->rings[0], layout->bulk[0]);
@@ -180,19 +180,19 @@ void run_ring(Bytes input) {
             queued.push_back(bytes.first(bytes.size() - message.remaining));
             bytes = bytes.last(message.remaining);
         }
-        insist(scribbled || !queued.empty(), "an empty ring to have room");
+        check(scribbled || !queued.empty(), "an empty ring to have room");
     };
     const auto read = [&] {
         const auto record = reader.front();
-        insist(scribbled || record.has_value() != queued.empty(), "a record for each write");
+        check(scribbled || record.has_value() != queued.empty(), "a record for each write");
         if (!record) return;
         const Bytes payload = record->payload;
-        insist(lies_in(payload, layout->rings[0].lines) || lies_in(payload, layout->bulk[0]),
-               "a payload inside its ring");
+        check(lies_in(payload, layout->rings[0].lines) || lies_in(payload, layout->bulk[0]),
+              "a payload inside its ring");
         if (!scribbled) {
-            insist(payload.size() == queued[0].size() &&
-                       std::memcmp(payload.data(), queued[0].data(), payload.size()) == 0,
-                   "the payload that was written");
+            check(payload.size() == queued[0].size() &&
+                      std::memcmp(payload.data(), queued[0].data(), payload.size()) == 0,
+                  "the payload that was written");
             queued.pop_front();
         }
         reader.pop();
@@ -209,7 +209,7 @@ void run_ring(Bytes input) {
             }
         }
     } catch (const shm::Corrupt&) {
-        insist(scribbled, "an honest ring not to be called corrupt");
+        check(scribbled, "an honest ring not to be called corrupt");
     }
 }
 
@@ -230,8 +230,8 @@ std::vector<Data> ring_seeds() {
 
 } // namespace
 
-const Target conf{"conf", run_conf, conf_seeds};
-const Target startup{"startup", run_startup, startup_seeds};
-const Target ring{"ring", run_ring, ring_seeds};
+const FuzzTarget conf{"conf", run_conf, conf_seeds};
+const FuzzTarget startup{"startup", run_startup, startup_seeds};
+const FuzzTarget ring{"ring", run_ring, ring_seeds};
 
-} // namespace dapple::fuzz
+} // namespace dapple::test::fuzz

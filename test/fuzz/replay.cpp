@@ -8,7 +8,8 @@
 #include <fstream>
 #include <random>
 
-using namespace dapple::fuzz;
+using namespace dapple::test;
+using namespace dapple::test::fuzz;
 
 namespace {
 
@@ -16,7 +17,7 @@ constexpr int mutations = 600;
 
 Data contents(const char* path) {
     std::ifstream file(path);
-    insist(file.good(), "a file that can be read");
+    check(file.good(), "a file that can be read");
     return text(std::string(std::istreambuf_iterator(file), {}));
 }
 
@@ -43,8 +44,8 @@ std::vector<Data> with_mutations(std::vector<Data> inputs) {
 int main(int count, char** words) {
     Data current;
     try {
-        insist(count == 2 || count == 3, "a target, and at most one file");
-        const Target& target = prepare(words[1]);
+        check(count == 2 || count == 3, "a target, and at most one file");
+        const FuzzTarget& target = prepare(words[1]);
         const auto inputs =
             count == 3 ? std::vector<Data>{contents(words[2])} : with_mutations(target.seeds());
         for (const Data& input : inputs) target.run(current = input);

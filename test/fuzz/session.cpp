@@ -3,7 +3,7 @@
 // operation completes once, and no byte changes that the peer has no right to.
 #include "test/fuzz/target.hpp"
 
-namespace dapple::fuzz {
+namespace dapple::test::fuzz {
 namespace {
 
 enum class Step : U8 {
@@ -43,7 +43,7 @@ constexpr int max_steps = 100;
 
 class Session {
 public:
-    Session(const Host& host, DAT_PZ_HANDLE other_zone, Bytes input)
+    Session(const Server& host, DAT_PZ_HANDLE other_zone, Bytes input)
         : script_(input),
           open_(host, region_size),
           read_only_(host, 64, DAT_MEM_PRIV_REMOTE_READ_FLAG),
@@ -61,7 +61,7 @@ public:
     }
 
 private:
-    Peer connect(const Host& host) {
+    Peer connect(const Server& host) {
         static Responder responder;
         const U8 options = script_.number();
         const unsigned flags =
@@ -74,7 +74,7 @@ private:
             peer.call(host, endpoint_, frame);
             return peer;
         }
-        endpoint_.connect(responder.port());
+        OK(endpoint_.connect(loopback(responder.port())));
         Peer peer = responder.accept();
         peer.crc =
             mpa::decode(mpa::FrameType::request, peer.read_frame()).crc || options & with_crc;
@@ -93,8 +93,7 @@ private:
             return bind();
         case Step::revoke: return open_.revoke();
         case Step::disconnect:
-            return check(
-                dat_ep_disconnect(endpoint_.handle, DAT_CLOSE_FLAGS(script_.number() & 1)));
+            return OK(dat_ep_disconnect(endpoint_.handle, DAT_CLOSE_FLAGS(script_.number() & 1)));
         case Step::control: return send_control();
         case Step::offer: return offer();
         case Step::accept_offer: return accept_offer();
@@ -131,7 +130,8 @@ private:
     }
 
     Data with_keys(Bytes bytes) const {
-        const std::array keys{open_.key, read_only_.key, foreign_.key, window_};
+        const std::array keys{open_.rmr_context, read_only_.rmr_context, foreign_.rmr_context,
+                              window_};
         Data result = Data() + bytes;
         for (std::size_t at = 0; at + sizeof(U32) <= bytes.size(); ++at) {
             const U32 index = wire::Reader(&bytes[at]).get<U32>() - token(Key::open);
@@ -143,8 +143,8 @@ private:
     /// The memory is the region's two ends. A post that is refused counts for nothing.
     void post(Step step) {
         const std::size_t size = script_.number<U16>();
-        std::array local{open_.part(region_size - size / 2, size / 2),
-                         open_.part(0, size - size / 2)};
+        std::array local{open_.slice(region_size - size / 2, size / 2).local(),
+                         open_.slice(0, size - size / 2).local()};
         const DAT_RMR_TRIPLET remote{0, static_cast<DAT_SEG_LENGTH>(size), 7};
         DAT_EP_HANDLE ep = endpoint_.handle;
         const DAT_RETURN result =
@@ -218,27 +218,27 @@ private:
         offered_ = {};
         // A graceful disconnect may be waiting for output that only our reading lets through,
         // and the peer's last Sends for receives.
-        insist(eventually([&] {
-                   advance();
-                   posted_ += dat_ep_post_recv(endpoint_.handle, 0, nullptr, {}, {}) == DAT_SUCCESS;
-                   return endpoint_.state() == DAT_EP_STATE_DISCONNECTED;
-               }),
-               "the connection to end");
-        if (endpoint_.next_change() == established) endpoint_.next_change();
-        insist(!take_event(endpoint_.changes), "the connection to end once");
+        check(eventually([&] {
+                  advance();
+                  posted_ += dat_ep_post_recv(endpoint_, 0, nullptr, {}, {}) == DAT_SUCCESS;
+                  return endpoint_.state() == DAT_EP_STATE_DISCONNECTED;
+              }),
+              "the connection to end");
+        if (endpoint_.next_connection_event() == established) endpoint_.next_connection_event();
+        check(!take_event(endpoint_.connections), "the connection to end once");
         while (take_event(endpoint_.receives) || take_event(endpoint_.requests)) ++completed_;
-        insist(completed_ == posted_, "every operation to complete once");
-        insist(open_.guards_intact() && windowed_.guards_intact(), "no write outside a region");
-        insist(read_only_.untouched() && foreign_.untouched(), "no write without the right");
+        check(completed_ == posted_, "every operation to complete once");
+        check(open_.guards_intact() && windowed_.guards_intact(), "no write outside a region");
+        check(read_only_.untouched() && foreign_.untouched(), "no write without the right");
     }
 
     Script script_;
-    Memory open_;
-    Memory read_only_;
-    Memory foreign_;
-    Memory windowed_;
+    ScopedBuffer open_;
+    ScopedBuffer read_only_;
+    ScopedBuffer foreign_;
+    ScopedBuffer windowed_;
     DAT_RMR_CONTEXT window_ = 0;
-    Endpoint endpoint_;
+    ScopedEndpoint endpoint_;
     Peer peer_;
     std::string view_ =
         fmt::format("{} {}", peer_.socket.local_address(), peer_.socket.remote_address());
@@ -253,14 +253,14 @@ private:
 };
 
 void run_stream(Bytes input) {
-    static const Host host("tcp-nocrc");
-    static DAT_PZ_HANDLE other_zone = host.make_zone();
+    static const Server host("tcp-nocrc");
+    static DAT_PZ_HANDLE other_zone = host.make_pz();
     Session(host, other_zone, input).play(Step::control);
 }
 
 void run_control(Bytes input) {
-    static const Host host("shm");
-    static DAT_PZ_HANDLE other_zone = host.make_zone();
+    static const Server host("shm");
+    static DAT_PZ_HANDLE other_zone = host.make_pz();
     Session(host, other_zone, input).play(Step::count);
 }
 
@@ -339,7 +339,7 @@ std::vector<Data> control_seeds() {
 
 } // namespace
 
-const Target stream{"stream", run_stream, stream_seeds};
-const Target control_target{"control", run_control, control_seeds};
+const FuzzTarget stream{"stream", run_stream, stream_seeds};
+const FuzzTarget control_target{"control", run_control, control_seeds};
 
-} // namespace dapple::fuzz
+} // namespace dapple::test::fuzz

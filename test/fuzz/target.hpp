@@ -2,24 +2,22 @@
 
 #include "test/wire/peer.hpp"
 
-namespace dapple::fuzz {
+namespace dapple::test::fuzz {
 
-using namespace rig;
-
-struct Target {
+struct FuzzTarget {
     std::string_view name;
     /// Takes any bytes, and throws if Dapple breaks a promise.
     void (*run)(Bytes input);
     std::vector<Data> (*seeds)();
 };
 
-extern const Target conf, startup, stream, control_target, ring;
+extern const FuzzTarget conf, startup, stream, control_target, ring;
 
 /// Also makes Dapple quiet, and quick to give up a closing connection.
-inline const Target& prepare(std::string_view name) {
+inline const FuzzTarget& prepare(std::string_view name) {
     setenv("DAPPLE_LOG", "off", 0);
     setenv("DAPPLE_LINGER", "0", 0);
-    for (const Target* target : {&conf, &startup, &stream, &control_target, &ring}) {
+    for (const FuzzTarget* target : {&conf, &startup, &stream, &control_target, &ring}) {
         if (target->name == name) return *target;
     }
     throw std::invalid_argument("the targets are conf, startup, stream, control and ring");
@@ -73,4 +71,4 @@ inline void scribble(Script& script, shm::Layout& layout) {
     publish(place.data(), bytes.first(std::min(bytes.size(), place.size())));
 }
 
-} // namespace dapple::fuzz
+} // namespace dapple::test::fuzz

@@ -3,7 +3,7 @@
 add_executable(old-kernel old_kernel.c)
 
 add_executable(dapple-platform batch.cpp kernels.cpp regions.cpp)
-target_link_libraries(dapple-platform PRIVATE reliability_support)
+target_link_libraries(dapple-platform PRIVATE load_harness harness_host)
 add_dependencies(dapple-platform dat2 dapple-socket)
 set_target_properties(dapple-platform PROPERTIES UNITY_BUILD ON)
 

@@ -7,9 +7,9 @@
 
 #include <array>
 
-#include "test/reliability/support/runner.hpp"
+#include "test/harness/load.hpp"
 
-namespace dapple::reliability {
+namespace dapple::test {
 
 /// Makes one system call fail from now on, as a container's filter does.
 inline void forbid(std::uint32_t call) {
@@ -26,4 +26,4 @@ inline void forbid(std::uint32_t call) {
     }
 }
 
-} // namespace dapple::reliability
+} // namespace dapple::test

@@ -7,7 +7,7 @@ add_compile_options(-O1)
 # reliability_program(NAME LIBRARY SOURCE...)
 function(reliability_program name library)
     add_executable(${name} ${ARGN})
-    target_link_libraries(${name} PRIVATE ${library})
+    target_link_libraries(${name} PRIVATE load_harness ${library})
     add_dependencies(${name} dat2 dapple-socket)
 endfunction()
 
@@ -19,24 +19,17 @@ function(reliability_test program area adapters)
     endforeach()
 endfunction()
 
-add_library(reliability_runner STATIC support/runner.cpp support/process.cpp)
-target_include_directories(reliability_runner PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(reliability_runner PUBLIC dat_headers fmt::fmt Threads::Threads)
-
-add_library(reliability_support STATIC support/adapter.cpp support/network.cpp support/traffic.cpp)
-target_link_libraries(reliability_support PUBLIC reliability_runner dat2)
-
-reliability_program(dapple-reliability reliability_support
+reliability_program(dapple-reliability harness_host
     path.cpp progress.cpp threads.cpp guest.cpp death.cpp faults.cpp outage.cpp growth.cpp
-    stress/actions.cpp stress/ledger.cpp stress/worker.cpp)
+    stress/actions.cpp stress/ledger.cpp stress/actor.cpp)
 
-reliability_program(dapple-shortage reliability_support
+reliability_program(dapple-shortage harness_host
     shortage/budget.cpp shortage/sweep.cpp shortage/supply.cpp)
 if(DAPPLE_SANITIZE)
     target_compile_definitions(dapple-shortage PRIVATE DAPPLE_SANITIZED)
 endif()
 
-reliability_program(dapple-unload reliability_runner unload.cpp)
+reliability_program(dapple-unload harness_system unload.cpp)
 set_target_properties(dapple-unload PROPERTIES BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
 set(both tcp shm)

@@ -7,10 +7,10 @@
 #include <csignal>
 #include <map>
 
-#include "test/reliability/support/network.hpp"
-#include "test/reliability/support/traffic.hpp"
+#include "test/harness/network.hpp"
+#include "test/harness/traffic.hpp"
 
-namespace dapple::reliability {
+namespace dapple::test {
 namespace {
 
 struct Plan {
@@ -29,33 +29,32 @@ struct Fate {
 /// One side of a connection that is about to be made as the plan says.
 class Party {
 public:
-    Party(const Peer& peer, Adapter& adapter, const Plan& plan, const Listener& listener)
-        : traffic(peer, adapter),
-          ia_(adapter.ia),
-          connects_(plan.survivor_connects == peer.active) {
+    Party(const Channel& peer, Host& host, const Plan& plan, const Listener& listener)
+        : traffic(peer, host), ia_(host.ia), connects_(plan.survivor_connects == peer.active) {
         if (plan.converts_socket) {
             socket_.emplace(peer.active ? listener.accept() : dial(listener.target));
         } else if (!connects_) {
-            ok(dat_psp_create_any(ia_, &qualifier_, adapter.arrivals, DAT_PSP_CONSUMER_FLAG, &psp));
+            OK(dat_psp_create_any(ia_, &qualifier_, host.arrivals, DAT_PSP_CONSUMER_FLAG, &psp));
         }
         qualifier_ = peer.exchange(qualifier_);
     }
     ~Party() {
-        if (ssp_) ok(dat_iw_ssp_free(ssp_));
+        if (ssp_) OK(dat_iw_ssp_free(ssp_));
     }
 
     /// False if the peer is already known to be gone.
     bool begin() {
         const Endpoint& end = traffic.endpoint;
         if (!socket_) {
-            if (connects_) ok(end.connect(loopback(qualifier_)));
+            if (connects_) OK(end.connect(loopback(qualifier_)));
             return true;
         }
         const DAT_RETURN result =
-            connects_ ? dat_iw_socket_connect(end.ep, *socket_, DAT_TIMEOUT_INFINITE, 0, nullptr)
-                      : dat_iw_ssp_create(ia_, *socket_, end.ep, end.connection, nullptr, 0, &ssp_);
+            connects_
+                ? dat_iw_socket_connect(end.handle, *socket_, DAT_TIMEOUT_INFINITE, 0, nullptr)
+                : dat_iw_ssp_create(ia_, *socket_, end.handle, end.connections, nullptr, 0, &ssp_);
         if (is(result, DAT_INVALID_PARAMETER)) return false; // the socket is connected no more
-        ok(result);
+        OK(result);
         return true;
     }
 
@@ -79,12 +78,12 @@ void light_fuse(std::chrono::microseconds fuse, Fate& fate) {
     CHECK(timer_settime(timer, 0, &delay, nullptr) == 0);
 }
 
-void be_victim(const Peer& survivor, const Plan& plan, const Listener& listener, Fate& fate) {
-    Adapter adapter;
-    Party party(survivor, adapter, plan, listener);
+void be_victim(const Channel& survivor, const Plan& plan, const Listener& listener, Fate& fate) {
+    Host host;
+    Party party(survivor, host, plan, listener);
     if (!plan.dies_when_established) light_fuse(plan.fuse, fate);
     CHECK(party.begin());
-    if (party.psp) adapter.accept(party.traffic.endpoint);
+    if (party.psp) host.accept(party.traffic.endpoint);
     if (plan.dies_when_established) {
         while (!party.traffic.established()) party.traffic.step();
         light_fuse(plan.fuse, fate);
@@ -93,15 +92,15 @@ void be_victim(const Peer& survivor, const Plan& plan, const Listener& listener,
 }
 
 /// False if the victim died before its request came, so that no event is due.
-bool accept_unless_dead(const Adapter& adapter, const Party& party, const Fate& fate) {
+bool accept_unless_dead(const Host& host, const Party& party, const Fate& fate) {
     DAT_EVENT event;
     DAT_COUNT more = 0;
     bool came = false;
-    while (!came && !fate.dead) came = dat_evd_wait(adapter.arrivals, 1000, 1, &event, &more) == 0;
-    ok(dat_psp_free(party.psp));
-    if (!came && dat_evd_dequeue(adapter.arrivals, &event) != DAT_SUCCESS) return false;
-    ok(dat_cr_accept(event.event_data.cr_arrival_event_data.cr_handle, party.traffic.endpoint.ep, 0,
-                     nullptr));
+    while (!came && !fate.dead) came = dat_evd_wait(host.arrivals, 1000, 1, &event, &more) == 0;
+    OK(dat_psp_free(party.psp));
+    if (!came && dat_evd_dequeue(host.arrivals, &event) != DAT_SUCCESS) return false;
+    OK(dat_cr_accept(event.event_data.cr_arrival_event_data.cr_handle,
+                     party.traffic.endpoint.handle, 0, nullptr));
     return true;
 }
 
@@ -120,22 +119,22 @@ std::string_view name_of(DAT_EVENT_NUMBER ending, const Plan& plan, bool establi
                      established ? "after" : "before"));
 }
 
-CASE(death, the_survivor_gets_one_event_and_every_operation) {
+BARE_TEST(death, the_survivor_gets_one_event_and_every_operation) {
     auto& fate = *new (mmap(nullptr, sizeof(Fate), PROT_READ | PROT_WRITE,
                             MAP_SHARED | MAP_ANONYMOUS, -1, 0)) Fate();
     const Listener listener;
     // It has no threads, so it can fork under any sanitizer.
-    const Child nursery([&](const Peer& survivor) {
+    const Child nursery([&](const Channel& survivor) {
         for (;;) {
             const auto plan = survivor.hear<Plan>();
             const int status =
-                Child([&](const Peer&) { be_victim(survivor, plan, listener, fate); }).wait();
+                Child([&](const Channel&) { be_victim(survivor, plan, listener, fate); }).wait();
             CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
             fate.dead = true;
         }
     });
 
-    Adapter adapter;
+    Host host;
     const int descriptors = count_descriptors();
     Random random(0);
     std::map<std::string_view, int> outcomes;
@@ -145,24 +144,24 @@ CASE(death, the_survivor_gets_one_event_and_every_operation) {
                         (1 + random.below(std::size_t{64} << random.below(7))) * 1us};
         fate.dead = false;
         nursery.peer().tell(plan);
-        Party party(nursery.peer(), adapter, plan, listener);
+        Party party(nursery.peer(), host, plan, listener);
         Traffic& traffic = party.traffic;
-        if (party.begin() && (!party.psp || accept_unless_dead(adapter, party, fate))) {
+        if (party.begin() && (!party.psp || accept_unless_dead(host, party, fate))) {
             const DAT_EVENT_NUMBER ending = traffic.run();
             slowest = std::max<Seconds>(slowest, Clock::now() - fate.time_of_death.load());
             ++outcomes[name_of(ending, plan, traffic.established())];
             if (traffic.established() && plan.dies_when_established) traffic.endpoint.expect_path();
         } else {
             ++outcomes["gone before any connection"];
-            ok(dat_ep_free(traffic.endpoint.ep));
+            OK(dat_ep_free(traffic.endpoint.handle));
         }
         await([&] { return fate.dead.load(); });
         traffic.expect_all_returned();
     }
     await([&] { return count_descriptors() == descriptors && count_shared_segments() == 0; });
-    for (const auto& [outcome, count] : outcomes) note("{}: {}", outcome, count);
-    note_time("the slowest event after a death", slowest, 1s);
+    for (const auto& [outcome, count] : outcomes) print_figure("{}: {}", outcome, count);
+    check_time("the slowest event after a death", slowest, 1s);
 }
 
 } // namespace
-} // namespace dapple::reliability
+} // namespace dapple::test

@@ -1,7 +1,7 @@
 // Ten times as many objects cost about ten times as much. Each figure is a ratio within one run.
-#include "test/reliability/support/adapter.hpp"
+#include "test/harness/host.hpp"
 
-namespace dapple::reliability {
+namespace dapple::test {
 namespace {
 
 // Quadratic growth would give 10. Caches alone make the larger run somewhat slower.
@@ -30,29 +30,29 @@ void expect_linear(std::string_view what, int few, const std::function<void()>& 
     const Cost start = make(10);
     const Cost small = make(few).each_since(start, few);
     const Cost large = make(9 * few).each_since(start, 10 * few);
-    note("each of {} {}: {:.1f} µs, {:.0f} bytes; each of {}: {:.1f} µs, {:.0f} bytes", few, what,
-         small.microseconds, small.bytes, 10 * few, large.microseconds, large.bytes);
+    print_figure("each of {} {}: {:.1f} µs, {:.0f} bytes; each of {}: {:.1f} µs, {:.0f} bytes", few,
+                 what, small.microseconds, small.bytes, 10 * few, large.microseconds, large.bytes);
     CHECK(large.microseconds <= worst_time_ratio * small.microseconds);
     CHECK(large.bytes <= worst_memory_ratio * small.bytes);
 }
 
-CASE(growth, connections) {
+BARE_TEST(growth, connections) {
     set_limit(RLIMIT_NOFILE, 10'100);
-    run_pair([](const Peer& peer) {
-        Adapter adapter;
-        const Target target = adapter.listen();
-        DAT_EVD_HANDLE evd = adapter.make_evd(every_event);
+    run_pair([](const Channel& peer) {
+        Host host;
+        const Target target = host.listen();
+        DAT_EVD_HANDLE evd = host.make_evd(every_event);
         expect_linear(peer.active ? "active ends" : "passive ends", 1000,
-                      [&] { adapter.establish(peer, adapter.make_endpoint(evd), target); });
+                      [&] { host.establish(peer, host.make_ep(evd), target); });
         peer.meet();
     });
 }
 
-CASE(growth, regions) {
-    Adapter adapter;
-    Buffer buffer = adapter.make_buffer(4 * kibibyte);
-    expect_linear("regions", 10'000, [&] { ok(buffer.enrol(adapter.ia, adapter.pz)); });
+BARE_TEST(growth, regions) {
+    Host host;
+    Buffer buffer = host.make_buffer(4 * kib);
+    expect_linear("regions", 10'000, [&] { OK(buffer.create_lmr(host.ia, host.pz)); });
 }
 
 } // namespace
-} // namespace dapple::reliability
+} // namespace dapple::test

@@ -6,10 +6,10 @@
 #include <atomic>
 #include <csignal>
 
-#include "test/reliability/support/network.hpp"
-#include "test/reliability/support/traffic.hpp"
+#include "test/harness/network.hpp"
+#include "test/harness/traffic.hpp"
 
-namespace dapple::reliability {
+namespace dapple::test {
 namespace {
 
 /// Calls a function again and again on a thread of its own, for a scope.
@@ -30,29 +30,29 @@ private:
 };
 
 /// Lets a child that holds a connection do `last_deed`, and expects `ending` at this end.
-int see_off(DAT_EVENT_NUMBER ending, void (*last_deed)(Adapter&, const Peer&)) {
-    Child leaver([&](const Peer& peer) {
-        Adapter adapter;
-        adapter.establish(peer);
-        last_deed(adapter, peer);
+int see_off(DAT_EVENT_NUMBER ending, void (*last_deed)(Host&, const Channel&)) {
+    Child leaver([&](const Channel& peer) {
+        Host host;
+        host.establish(peer);
+        last_deed(host, peer);
     });
-    Adapter adapter;
-    adapter.establish(leaver.peer()).expect(ending);
+    Host host;
+    host.establish(leaver.peer()).expect(ending);
     // Whatever is left of the child waits for this.
     send(leaver.peer().socket, "\n", 1, MSG_NOSIGNAL);
     return leaver.wait();
 }
 
-CASE(guest, a_forked_child_has_nothing_of_the_adapter_and_disturbs_nothing) {
+BARE_TEST(guest, a_forked_child_has_nothing_of_the_adapter_and_disturbs_nothing) {
     const int descriptors = count_descriptors();
-    Adapter adapter;
-    Loop loop(adapter);
+    Host host;
+    Loop loop(host);
     const Background traffic([&] { loop.expect_working(); });
     for (int round = 0; round < by_form(10, 1000); ++round) {
-        Child child([&](const Peer&) {
+        Child child([&](const Channel&) {
             CHECK_EQ(count_descriptors(), descriptors + 1); // the side channel
             CHECK_EQ(count_shared_segments(), 0);
-            CHECK(is(dat_ep_free(loop.near.ep), DAT_INVALID_HANDLE));
+            RETURNS(dat_ep_free(loop.near.handle), DAT_INVALID_HANDLE);
             _exit(0);
         });
         CHECK_EQ(child.wait(), 0);
@@ -60,75 +60,74 @@ CASE(guest, a_forked_child_has_nothing_of_the_adapter_and_disturbs_nothing) {
 }
 
 // Sanitizers cannot follow a child of several threads that starts threads of its own.
-CASE(fork, a_child_opens_its_own_adapter_whatever_the_other_threads_were_doing) {
+BARE_TEST(fork, a_child_opens_its_own_adapter_whatever_the_other_threads_were_doing) {
     const Background opener([] {
-        Adapter adapter;
-        Loop(adapter).expect_working();
+        Host host;
+        Loop(host).expect_working();
     });
     Random random(0);
     for (int round = 0; round < by_form(30, 1000); ++round) {
         std::this_thread::sleep_for(random.magnitude(12) * 1us);
-        Child child([](const Peer&) {
-            Adapter adapter;
-            Loop(adapter).expect_working();
+        Child child([](const Channel&) {
+            Host host;
+            Loop(host).expect_working();
         });
         CHECK_EQ(child.wait(), 0);
     }
 }
 
-CASE(guest, a_forked_child_does_not_hide_its_parents_death) {
-    see_off(DAT_CONNECTION_EVENT_BROKEN, [](Adapter&, const Peer& peer) {
-        char farewell = 0;
-        if (fork() == 0) _exit(read(peer.socket, &farewell, 1) != 1);
+BARE_TEST(guest, a_forked_child_does_not_hide_its_parents_death) {
+    see_off(DAT_CONNECTION_EVENT_BROKEN, [](Host&, const Channel& peer) {
+        char line = 0;
+        if (fork() == 0) _exit(read(peer.socket, &line, 1) != 1);
         raise(SIGKILL);
     });
 }
 
-CASE(guest, a_command_inherits_no_descriptor) {
+BARE_TEST(guest, a_command_inherits_no_descriptor) {
     // Its exit status is how many it has.
     const auto run_command = [] { return std::system("set -- /proc/self/fd/*; exit $#"); };
     const int without_adapter = run_command();
-    Adapter adapter;
-    Loop loop(adapter);
+    Host host;
+    Loop loop(host);
     DAT_FD descriptor = -1;
     DAT_CNO_HANDLE cno = nullptr;
-    ok(dat_cno_fd_create(adapter.ia, &descriptor, &cno));
+    OK(dat_cno_fd_create(host.ia, &descriptor, &cno));
     const Background traffic([&] { loop.expect_working(); });
     for (int round = 0; round < by_form(5, 200); ++round) CHECK_EQ(run_command(), without_adapter);
 }
 
-CASE(guest, exec_counts_as_death) {
-    const int status = see_off(DAT_CONNECTION_EVENT_BROKEN, [](Adapter&, const Peer& peer) {
+BARE_TEST(guest, exec_counts_as_death) {
+    const int status = see_off(DAT_CONNECTION_EVENT_BROKEN, [](Host&, const Channel& peer) {
         dup2(peer.socket, STDIN_FILENO);
-        execlp("sh", "sh", "-c", "read farewell", nullptr);
+        execlp("sh", "sh", "-c", "read line", nullptr);
         fail("cannot run sh");
     });
     CHECK_EQ(status, 0);
 }
 
-CASE(guest, exit_with_everything_open_and_threads_inside_is_a_disconnect) {
-    const int status =
-        see_off(DAT_CONNECTION_EVENT_DISCONNECTED, [](Adapter& adapter, const Peer&) {
-            static const Loop loop(adapter);
-            std::thread([evd = adapter.arrivals] { next_event(evd); }).detach();
-            std::thread([] {
-                const Buffer half = loop.buffer.part(0, loop.buffer.size() / 2);
-                for (;; is_empty(loop.near.requests)) {
-                    std::ignore =
-                        loop.near.read(half, loop.buffer.part(half.size(), half.size()).remote());
-                }
-            }).detach();
-            std::this_thread::sleep_for(5ms);
-            std::exit(0);
-        });
+BARE_TEST(guest, exit_with_everything_open_and_threads_inside_is_a_disconnect) {
+    const int status = see_off(DAT_CONNECTION_EVENT_DISCONNECTED, [](Host& host, const Channel&) {
+        static const Loop loop(host);
+        std::thread([evd = host.arrivals] { next_event(evd); }).detach();
+        std::thread([] {
+            const Buffer half = loop.buffer.slice(0, loop.buffer.size / 2);
+            for (;; is_empty(loop.near.requests)) {
+                std::ignore =
+                    loop.near.post_read(half, loop.buffer.slice(half.size, half.size).remote());
+            }
+        }).detach();
+        std::this_thread::sleep_for(5ms);
+        std::exit(0);
+    });
     CHECK_EQ(status, 0);
 }
 
-CASE(guest, signals_during_waits_lose_nothing) {
+BARE_TEST(guest, signals_during_waits_lose_nothing) {
     static std::atomic<int> signals;
-    run_pair([](const Peer& peer) {
-        Adapter adapter;
-        const Endpoint endpoint = adapter.establish(peer);
+    run_pair([](const Channel& peer) {
+        Host host;
+        const Endpoint endpoint = host.establish(peer);
         struct sigaction count {};
         count.sa_handler = [](int) { ++signals; };
         count.sa_flags = SA_RESTART;
@@ -138,16 +137,16 @@ CASE(guest, signals_during_waits_lose_nothing) {
 
         DAT_EVENT event;
         DAT_COUNT more = 0;
-        CHECK(is(dat_evd_wait(endpoint.receives, DAT_TIMEOUT_INFINITE, 1, &event, &more),
-                 DAT_INTERRUPTED_CALL));
+        RETURNS(dat_evd_wait(endpoint.receives, DAT_TIMEOUT_INFINITE, 1, &event, &more),
+                DAT_INTERRUPTED_CALL);
         peer.meet();
         signals = 0;
-        stream(peer, adapter, endpoint, by_form(1000, 100'000));
+        stream(peer, host, endpoint, by_form(1000, 100'000));
         CHECK(signals > 0);
     });
 }
 
-CASE(guest, the_programs_signals_stay_its_own) {
+BARE_TEST(guest, the_programs_signals_stay_its_own) {
     const auto dispositions = [] {
         std::vector<sighandler_t> handlers;
         for (int number = 1; number < SIGSYS; ++number) {
@@ -158,8 +157,8 @@ CASE(guest, the_programs_signals_stay_its_own) {
         return handlers;
     };
     const auto before = dispositions();
-    Adapter adapter;
-    Loop loop(adapter);
+    Host host;
+    Loop loop(host);
     // Only the library's thread could take this signal now, and the process would die of it.
     sigset_t set;
     sigemptyset(&set);
@@ -171,36 +170,36 @@ CASE(guest, the_programs_signals_stay_its_own) {
 }
 
 // What the program then prints would otherwise go into a connection.
-CASE(guest, the_number_of_a_closed_standard_stream_is_not_taken) {
+BARE_TEST(guest, the_number_of_a_closed_standard_stream_is_not_taken) {
     const Descriptor errors(dup(STDERR_FILENO));
     close(STDIN_FILENO);
     close(STDERR_FILENO);
-    Adapter adapter;
-    Loop(adapter).expect_working();
+    Host host;
+    Loop(host).expect_working();
     CHECK(fcntl(STDIN_FILENO, F_GETFD) < 0 && fcntl(STDERR_FILENO, F_GETFD) < 0);
     dup2(errors, STDERR_FILENO);
 }
 
 // The close would have to wait for the thread that the agent runs on.
-CASE(guest, a_proxy_agent_inside_a_wait_is_refused_the_last_close) {
+BARE_TEST(guest, a_proxy_agent_inside_a_wait_is_refused_the_last_close) {
     const auto agent = [](DAT_PVOID context, DAT_EVD_HANDLE) {
         const auto& [ia, evd] = *static_cast<std::array<DAT_HANDLE, 2>*>(context);
-        CHECK(is(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_STATE));
+        RETURNS(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_STATE);
         const DAT_EVENT done{.event_number = DAT_SOFTWARE_EVENT};
-        ok(dat_evd_post_se(evd, &done));
+        OK(dat_evd_post_se(evd, &done));
     };
     const Listener mute;
     for (int round = 0; round < 10; ++round) {
-        const Adapter adapter;
-        std::array context{adapter.ia, adapter.make_evd(DAT_EVD_SOFTWARE_FLAG)};
+        const Host host;
+        std::array context{host.ia, host.make_evd(DAT_EVD_SOFTWARE_FLAG)};
         DAT_CNO_HANDLE cno = nullptr;
-        ok(dat_cno_create(adapter.ia, {&context, agent}, &cno));
-        ok(adapter.make_endpoint(adapter.make_evd(every_event, cno)).connect(mute.target, 2000));
+        OK(dat_cno_create(host.ia, {&context, agent}, &cno));
+        OK(host.make_ep(host.make_evd(every_event, {}, cno)).connect(mute.target, "", 2000));
         next_event(context[1]);
     }
 }
 
-struct Sleeper {
+struct Waiter {
     DAT_EVD_HANDLE evd;
     DAT_CNO_HANDLE cno; // null to wait on the EVD
     DAT_TIMEOUT timeout;
@@ -209,58 +208,58 @@ struct Sleeper {
 };
 
 void* wait_until_cancelled(void* argument) {
-    const Sleeper& sleeper = *static_cast<Sleeper*>(argument);
-    pthread_setcanceltype(sleeper.cancel_type, nullptr);
+    const Waiter& waiter = *static_cast<Waiter*>(argument);
+    pthread_setcanceltype(waiter.cancel_type, nullptr);
     DAT_EVENT event;
     DAT_COUNT more = 0;
     for (;; pthread_testcancel()) {
-        if (sleeper.cno) {
-            dat_cno_wait(sleeper.cno, sleeper.timeout, &event.evd_handle);
+        if (waiter.cno) {
+            dat_cno_wait(waiter.cno, waiter.timeout, &event.evd_handle);
         } else {
-            dat_evd_wait(sleeper.evd, sleeper.timeout, 1, &event, &more);
+            dat_evd_wait(waiter.evd, waiter.timeout, 1, &event, &more);
         }
     }
 }
 
 // Sanitizers do not unwind from an asynchronous cancellation.
-CASE(cancel, threads_are_cancelled_at_any_point_of_a_wait_and_traffic_carries_on) {
-    Adapter adapter;
-    Loop loop(adapter);
+BARE_TEST(cancel, threads_are_cancelled_at_any_point_of_a_wait_and_traffic_carries_on) {
+    Host host;
+    Loop loop(host);
     Random random(0);
     for (int round = 0; round < by_form(200, 20'000); ++round) {
         DAT_CNO_HANDLE cno = nullptr;
-        ok(dat_cno_create(adapter.ia, {}, &cno));
-        std::array<Sleeper, 3> sleepers{};
-        for (Sleeper& sleeper : sleepers) {
-            sleeper = {adapter.make_evd(DAT_EVD_SOFTWARE_FLAG), random.one_in(3) ? cno : nullptr,
-                       random.one_in(2) ? DAT_TIMEOUT_INFINITE : DAT_TIMEOUT(random.below(3)),
-                       random.one_in(2) ? PTHREAD_CANCEL_DEFERRED : PTHREAD_CANCEL_ASYNCHRONOUS};
-            CHECK(pthread_create(&sleeper.thread, nullptr, wait_until_cancelled, &sleeper) == 0);
+        OK(dat_cno_create(host.ia, {}, &cno));
+        std::array<Waiter, 3> waiters{};
+        for (Waiter& waiter : waiters) {
+            waiter = {host.make_evd(DAT_EVD_SOFTWARE_FLAG), random.one_in(3) ? cno : nullptr,
+                      random.one_in(2) ? DAT_TIMEOUT_INFINITE : DAT_TIMEOUT(random.below(3)),
+                      random.one_in(2) ? PTHREAD_CANCEL_DEFERRED : PTHREAD_CANCEL_ASYNCHRONOUS};
+            CHECK(pthread_create(&waiter.thread, nullptr, wait_until_cancelled, &waiter) == 0);
         }
-        for (const Sleeper& sleeper : sleepers) {
+        for (const Waiter& waiter : waiters) {
             std::this_thread::sleep_for(random.magnitude(9) * 1us);
             void* result = nullptr;
-            CHECK(pthread_cancel(sleeper.thread) == 0);
+            CHECK(pthread_cancel(waiter.thread) == 0);
             loop.expect_working();
-            CHECK(pthread_join(sleeper.thread, &result) == 0 && result == PTHREAD_CANCELED);
+            CHECK(pthread_join(waiter.thread, &result) == 0 && result == PTHREAD_CANCELED);
             DAT_EVENT event;
-            CHECK(is(dat_evd_dequeue(sleeper.evd, &event), DAT_QUEUE_EMPTY)); // it has no waiter
-            ok(dat_evd_free(sleeper.evd));
+            RETURNS(dat_evd_dequeue(waiter.evd, &event), DAT_QUEUE_EMPTY); // it has no waiter
+            OK(dat_evd_free(waiter.evd));
         }
-        ok(dat_cno_free(cno));
+        OK(dat_cno_free(cno));
     }
 }
 
-CASE(guest, an_unprivileged_user_needs_no_locked_memory) {
-    Adapter().close(); // loads the provider, which that user may be unable to read
+BARE_TEST(guest, an_unprivileged_user_needs_no_locked_memory) {
+    Host().close(); // loads the provider, which that user may be unable to read
     if (geteuid() == 0) become_nobody();
     set_limit(RLIMIT_MEMLOCK, 0);
-    run_pair([](const Peer& peer) {
-        Adapter adapter;
-        adapter.make_buffer(16 * mebibyte);
-        stream(peer, adapter, adapter.establish(peer), 100);
+    run_pair([](const Channel& peer) {
+        Host host;
+        host.make_buffer(16 * mib);
+        stream(peer, host, host.establish(peer), 100);
     });
 }
 
 } // namespace
-} // namespace dapple::reliability
+} // namespace dapple::test

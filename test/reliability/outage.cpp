@@ -3,9 +3,9 @@
 
 #include <cstdlib>
 
-#include "test/reliability/support/network.hpp"
+#include "test/harness/network.hpp"
 
-namespace dapple::reliability {
+namespace dapple::test {
 namespace {
 
 enum class Kernel { this_one, before_6_15 };
@@ -35,17 +35,17 @@ void outlast(Kernel kernel) {
     // With full back-off, the retransmission that gets through comes at 12.6 s, or at 51 s.
     const auto timeout = by_form(8s, 30s);
     setenv("DAPPLE_PEER_TIMEOUT", std::to_string(timeout.count()).c_str(), 1);
-    run_pair([&](const Peer& peer) {
+    run_pair([&](const Channel& peer) {
         become_two_hosts(peer);
-        Adapter adapter;
-        const Endpoint idle = adapter.establish(peer, "tcp");
-        const Endpoint busy = adapter.establish(peer, "tcp");
-        const Endpoint late = adapter.establish(peer, "tcp");
+        Host host;
+        const Endpoint idle = host.establish(peer, "tcp");
+        const Endpoint busy = host.establish(peer, "tcp");
+        const Endpoint late = host.establish(peer, "tcp");
         if (kernel == Kernel::before_6_15) allow_full_back_off();
-        const Buffer message = adapter.make_buffer(100).fill(1);
-        const Buffer inbox = adapter.make_buffer(100);
+        const Buffer message = host.make_buffer(100).fill(1);
+        const Buffer inbox = host.make_buffer(100);
         for (const Endpoint& endpoint : {idle, busy, late}) {
-            if (!peer.active) ok(endpoint.receive(inbox));
+            if (!peer.active) OK(endpoint.post_recv(inbox));
         }
         // The worst time for an idle connection is just before its first keep-alive.
         pause_until(Clock::now() + Clock::duration(timeout) / 7);
@@ -53,15 +53,15 @@ void outlast(Kernel kernel) {
         const Clock::time_point cut = Clock::now();
         drop_packets(100);
         peer.meet();
-        if (peer.active) ok(busy.send(message));
+        if (peer.active) OK(busy.post_send(message));
         pause_until(cut + timeout * 3 / 4);
-        if (peer.active) ok(late.send(message));
+        if (peer.active) OK(late.post_send(message));
         pause_until(cut + timeout - 700ms);
         CHECK(has_dropped_packets());
         restore_cable();
         peer.meet();
 
-        if (peer.active) ok(idle.send(message));
+        if (peer.active) OK(idle.post_send(message));
         for (const Endpoint& endpoint : {idle, late, busy}) {
             next_success(peer.active ? endpoint.requests : endpoint.receives);
             heartbeat();
@@ -69,51 +69,51 @@ void outlast(Kernel kernel) {
         CHECK(peer.active || inbox.holds(1));
         pause_until(cut + timeout * 7 / 4);
         peer.meet();
-        for (const Endpoint& endpoint : {idle, busy, late}) CHECK(is_empty(endpoint.connection));
+        for (const Endpoint& endpoint : {idle, busy, late}) CHECK(is_empty(endpoint.connections));
         peer.meet();
     });
 }
 
-CASE(outage, one_shorter_than_the_peer_timeout_breaks_nothing) {
+BARE_TEST(outage, one_shorter_than_the_peer_timeout_breaks_nothing) {
     outlast(Kernel::this_one);
 }
 
-CASE(outage, nor_does_it_where_retransmissions_back_off_in_full) {
+BARE_TEST(outage, nor_does_it_where_retransmissions_back_off_in_full) {
     outlast(Kernel::before_6_15);
 }
 
 void succumb(Kernel kernel) {
     const auto timeout = by_form(1s, 30s);
     setenv("DAPPLE_PEER_TIMEOUT", std::to_string(timeout.count()).c_str(), 1);
-    run_pair([&](const Peer& peer) {
+    run_pair([&](const Channel& peer) {
         become_two_hosts(peer);
-        Adapter adapter;
-        const Endpoint endpoint = adapter.establish(peer, "tcp");
-        const Endpoint calling = adapter.make_endpoint();
-        const Target target = peer.exchange(adapter.listen());
-        if (peer.active) ok(calling.connect(target));
-        if (!peer.active) next_event(adapter.arrivals);
+        Host host;
+        const Endpoint endpoint = host.establish(peer, "tcp");
+        const Endpoint calling = host.make_ep();
+        const Target target = peer.exchange(host.listen());
+        if (peer.active) OK(calling.connect(target));
+        if (!peer.active) next_event(host.arrivals);
         if (kernel == Kernel::before_6_15) allow_full_back_off();
         peer.meet();
         const Clock::time_point cut = Clock::now();
         drop_packets(100);
         peer.meet();
-        if (peer.active) ok(endpoint.send(adapter.make_buffer(8)));
+        if (peer.active) OK(endpoint.post_send(host.make_buffer(8)));
         pause_until(cut + timeout);
         endpoint.expect(DAT_CONNECTION_EVENT_BROKEN);
-        note_time(peer.active ? "sending" : "idle", Clock::now() - cut, 2 * timeout);
+        check_time(peer.active ? "sending" : "idle", Clock::now() - cut, 2 * timeout);
         if (peer.active) calling.expect(DAT_CONNECTION_EVENT_UNREACHABLE);
         peer.meet();
     });
 }
 
-CASE(outage, a_lasting_one_ends_connections_and_unanswered_connects) {
+BARE_TEST(outage, a_lasting_one_ends_connections_and_unanswered_connects) {
     succumb(Kernel::this_one);
 }
 
-CASE(outage, so_it_does_where_retransmissions_back_off_in_full) {
+BARE_TEST(outage, so_it_does_where_retransmissions_back_off_in_full) {
     succumb(Kernel::before_6_15);
 }
 
 } // namespace
-} // namespace dapple::reliability
+} // namespace dapple::test

@@ -5,9 +5,9 @@
 #include <ctime>
 #include <thread>
 
-#include "test/reliability/support/adapter.hpp"
+#include "test/harness/host.hpp"
 
-namespace dapple::reliability {
+namespace dapple::test {
 namespace {
 
 /// Lets a spinning test share a processor with the thread that it waits for.
@@ -20,27 +20,27 @@ void spin_until(const auto& condition) {
 
 template <class T>
 T load(const Buffer& buffer, std::size_t offset) {
-    return std::atomic_ref(*reinterpret_cast<T*>(&buffer.bytes[offset])).load();
+    return std::atomic_ref(*reinterpret_cast<T*>(&buffer.data[offset])).load();
 }
 
 /// One thread's side of a connection over which bursts go to and fro. It picks a way of waiting
 /// for each, and calls nothing between the last post of its burst and that wait.
 class Rally {
 public:
-    Rally(const Peer& peer, Adapter& adapter, std::uint64_t number)
+    Rally(const Channel& peer, Host& host, std::uint64_t number)
         : serves_(peer.active),
           random_(2 * number + peer.active),
-          endpoint_(adapter.establish(peer)),
-          memory_(adapter.make_buffer(filler_offset + 2 * longest_filler)),
+          endpoint_(host.establish(peer)),
+          memory_(host.make_buffer(filler_offset + 2 * longest_filler)),
           peers_filler_(peer.exchange(
-              memory_.part(filler_offset + longest_filler, longest_filler).remote())) {
-        ok(dat_cno_fd_create(adapter.ia, &descriptor_, &cno_));
-        ok(dat_evd_modify_cno(endpoint_.receives, cno_));
+              memory_.slice(filler_offset + longest_filler, longest_filler).remote())) {
+        OK(dat_cno_fd_create(host.ia, &descriptor_, &cno_));
+        OK(dat_evd_modify_cno(endpoint_.receives, cno_));
     }
 
     void play(std::uint64_t rounds) {
         for (std::uint64_t round = 1; round <= rounds; ++round) {
-            ok(endpoint_.receive(memory_.part(inbox_offset, sizeof round)));
+            OK(endpoint_.post_recv(memory_.slice(inbox_offset, sizeof round)));
             if (serves_) send_burst(round);
             await_ball(round);
             if (!serves_) send_burst(round);
@@ -53,7 +53,7 @@ private:
     static constexpr std::size_t inbox_offset = 0;
     static constexpr std::size_t outbox_offset = 64;
     static constexpr std::size_t filler_offset = 128;
-    static constexpr std::size_t longest_filler = mebibyte; // more than a ring holds
+    static constexpr std::size_t longest_filler = mib; // more than a ring holds
 
     void send_burst(std::uint64_t round) {
         // Spins, batches and leases run out at between 50 µs and 2 ms.
@@ -63,10 +63,10 @@ private:
         const std::size_t size = random_.one_in(16) ? random_.magnitude(20) : 8;
         const std::size_t writes = size > 8 ? 1 : random_.magnitude(6) - 1;
         for (; outstanding_ < writes; ++outstanding_) {
-            ok(endpoint_.write(memory_.part(filler_offset, size), peers_filler_));
+            OK(endpoint_.post_write(memory_.slice(filler_offset, size), peers_filler_));
         }
-        *reinterpret_cast<std::uint64_t*>(&memory_.bytes[outbox_offset]) = round;
-        ok(endpoint_.send(memory_.part(outbox_offset, sizeof round)));
+        *reinterpret_cast<std::uint64_t*>(&memory_.data[outbox_offset]) = round;
+        OK(endpoint_.post_send(memory_.slice(outbox_offset, sizeof round)));
         ++outstanding_;
     }
 
@@ -80,10 +80,10 @@ private:
         case polling: spin_until(dequeued); break;
         case blocking: next_success(endpoint_.receives); break;
         case on_cno:
-            while (!dequeued()) ok(dat_cno_wait(cno_, DAT_TIMEOUT_INFINITE, &evd));
+            while (!dequeued()) OK(dat_cno_wait(cno_, DAT_TIMEOUT_INFINITE, &evd));
             break;
         case on_descriptor:
-            for (pollfd source{descriptor_, POLLIN}; !dequeued(); ok(dat_cno_trigger(cno_, &evd))) {
+            for (pollfd source{descriptor_, POLLIN}; !dequeued(); OK(dat_cno_trigger(cno_, &evd))) {
                 CHECK_EQ(poll(&source, 1, -1), 1);
             }
             break;
@@ -106,28 +106,28 @@ private:
 void run_rallies(std::size_t threads, std::uint64_t rounds) {
     // The timer that watches a silent peer would rescue a sleeper.
     setenv("DAPPLE_PEER_TIMEOUT", "3600", 1);
-    run_pair([&](const Peer& peer) {
-        Adapter adapter;
+    run_pair([&](const Channel& peer) {
+        Host host;
         std::vector<Rally> rallies;
-        while (rallies.size() < threads) rallies.emplace_back(peer, adapter, rallies.size());
+        while (rallies.size() < threads) rallies.emplace_back(peer, host, rallies.size());
         std::vector<std::thread> players;
         players.reserve(threads);
         for (Rally& rally : rallies) players.emplace_back([&] { rally.play(rounds); });
         for (std::thread& player : players) player.join();
         peer.meet();
     });
-    note("{} round trips", threads * rounds);
+    print_figure("{} round trips", threads * rounds);
 }
 
-CASE(wakeups, one_thread_mixes_every_way_of_waiting) {
+BARE_TEST(wakeups, one_thread_mixes_every_way_of_waiting) {
     run_rallies(1, by_form(1500, 100'000));
 }
 
-CASE(wakeups, several_threads_mix_every_way_of_waiting) {
+BARE_TEST(wakeups, several_threads_mix_every_way_of_waiting) {
     run_rallies(4, by_form(400, 25'000));
 }
 
-CASE(wakeups, an_agent_that_waits_sleeps) {
+BARE_TEST(wakeups, an_agent_that_waits_sleeps) {
     struct Errand {
         DAT_EVD_HANDLE silent;
         std::atomic<long> processor_ms = -1;
@@ -137,30 +137,30 @@ CASE(wakeups, an_agent_that_waits_sleeps) {
         DAT_EVENT event;
         DAT_COUNT more = 0;
         const std::clock_t start = std::clock();
-        CHECK(is(dat_evd_wait(errand.silent, 200'000, 1, &event, &more), DAT_TIMEOUT_EXPIRED));
+        RETURNS(dat_evd_wait(errand.silent, 200'000, 1, &event, &more), DAT_TIMEOUT_EXPIRED);
         errand.processor_ms = (std::clock() - start) * 1000 / CLOCKS_PER_SEC;
     };
-    Adapter adapter;
-    const Loop loop(adapter);
-    Errand errand{adapter.make_evd(DAT_EVD_DTO_FLAG)};
+    Host host;
+    const Loop loop(host);
+    Errand errand{host.make_evd(DAT_EVD_DTO_FLAG)};
     DAT_CNO_HANDLE cno = nullptr;
-    ok(dat_cno_create(adapter.ia, {&errand, agent}, &cno));
-    ok(dat_evd_modify_cno(loop.far.receives, cno));
-    ok(loop.far.receive(loop.buffer.part(0, 8)));
+    OK(dat_cno_create(host.ia, {&errand, agent}, &cno));
+    OK(dat_evd_modify_cno(loop.far.receives, cno));
+    OK(loop.far.post_recv(loop.buffer.slice(0, 8)));
     std::this_thread::sleep_for(20ms); // the lease lapses
-    ok(loop.near.send(loop.buffer.part(64, 8)));
+    OK(loop.near.post_send(loop.buffer.slice(64, 8)));
     while (errand.processor_ms < 0) std::this_thread::sleep_for(50ms);
     CHECK(errand.processor_ms < 100); // a busy machine only lowers it
 }
 
 /// The passive side watches the last byte of a message. The rest of it, and the Write that went
 /// before it, must be there as soon as that byte is.
-void watch_last_bytes(const Peer& peer) {
+void watch_last_bytes(const Channel& peer) {
     constexpr int size_bits = 18;
     constexpr std::size_t room = (std::size_t{1} << size_bits) + 64;
-    Adapter adapter;
-    const Endpoint endpoint = adapter.establish(peer);
-    const Buffer own = adapter.make_buffer(2 * room);
+    Host host;
+    const Endpoint endpoint = host.establish(peer);
+    const Buffer own = host.make_buffer(2 * room);
     const Buffer peers = peer.exchange(own);
     Random random(0);
     for (std::uint64_t round = 0; round < by_form(500U, 100'000U); ++round) {
@@ -168,22 +168,22 @@ void watch_last_bytes(const Peer& peer) {
         const std::size_t offset = room + random.below(64);
         const std::size_t size = random.magnitude(size_bits);
         const bool as_send = random.one_in(2);
-        const Buffer first = own.part(0, first_size);
-        const Buffer second = own.part(offset, size);
+        const Buffer first = own.slice(0, first_size);
+        const Buffer second = own.slice(offset, size);
         if (peer.active) {
             first.fill(2 * round);
             second.fill(2 * round + 1);
             peer.hear<bool>();
-            ok(endpoint.write(first, peers.remote()));
-            ok(as_send ? endpoint.send(second)
-                       : endpoint.write(second, peers.part(offset, size).remote()));
+            OK(endpoint.post_write(first, peers.remote()));
+            OK(as_send ? endpoint.post_send(second)
+                       : endpoint.post_write(second, peers.slice(offset, size).remote()));
             next_success(endpoint.requests);
             next_success(endpoint.requests);
             continue;
         }
-        second.bytes.back() = 0;
+        second.bytes().back() = 0;
         // The call also orders this thread's accesses before the provider's next.
-        ok(as_send ? endpoint.receive(second) : dat_lmr_sync_rdma_write(adapter.ia, nullptr, 0));
+        OK(as_send ? endpoint.post_recv(second) : dat_lmr_sync_rdma_write(host.ia, nullptr, 0));
         peer.tell(true);
         spin_until([&] { return load<std::uint8_t>(second, size - 1) != 0; });
         CHECK(second.holds(2 * round + 1) && first.holds(2 * round));
@@ -192,15 +192,15 @@ void watch_last_bytes(const Peer& peer) {
     peer.meet();
 }
 
-CASE(order, the_last_byte_lands_last) {
+BARE_TEST(order, the_last_byte_lands_last) {
     run_pair(watch_last_bytes);
 }
 
 // Over TCP, long payloads are then read straight into place.
-CASE(order, the_last_byte_lands_last_without_checksums) {
+BARE_TEST(order, the_last_byte_lands_last_without_checksums) {
     setenv("DAPPLE_CRC", "off", 1);
     run_pair(watch_last_bytes);
 }
 
 } // namespace
-} // namespace dapple::reliability
+} // namespace dapple::test

@@ -4,9 +4,9 @@
 #include <list>
 #include <thread>
 
-#include "test/reliability/support/adapter.hpp"
+#include "test/harness/host.hpp"
 
-namespace dapple::reliability {
+namespace dapple::test {
 namespace {
 
 /// Well beyond what makes an EVD migrate to its caller.
@@ -42,22 +42,22 @@ void part(DAT_EVD_HANDLE first, DAT_EVD_HANDLE second) {
     CHECK(count_threads() > threads_before);
 }
 
-CASE(threads, one_thread_with_a_thousand_evds_needs_nothing_more) {
-    const Adapter adapter;
+BARE_TEST(threads, one_thread_with_a_thousand_evds_needs_nothing_more) {
+    const Host host;
     const int threads = count_threads();
     const int descriptors = count_descriptors();
     for (int made = 0; made < 1000; ++made) {
-        DAT_EVD_HANDLE evd = adapter.make_evd(DAT_EVD_DTO_FLAG);
+        DAT_EVD_HANDLE evd = host.make_evd(DAT_EVD_DTO_FLAG);
         for (int call = 0; call < 70; ++call) CHECK(is_empty(evd));
     }
     CHECK_EQ(count_threads(), threads);
     CHECK_EQ(count_descriptors(), descriptors);
 }
 
-CASE(threads, sixty_four_of_them_all_get_through_on_a_few_workers) {
-    Adapter adapter;
+BARE_TEST(threads, sixty_four_of_them_all_get_through_on_a_few_workers) {
+    Host host;
     std::vector<Loop> loops;
-    while (loops.size() < 64) loops.emplace_back(adapter);
+    while (loops.size() < 64) loops.emplace_back(host);
     const int threads = count_threads();
     in_threads(64, [&](int number) {
         for (int round = 0; round < by_form(100, 5000); ++round) loops[number].expect_working();
@@ -66,81 +66,81 @@ CASE(threads, sixty_four_of_them_all_get_through_on_a_few_workers) {
     CHECK(count_threads() > threads);
 }
 
-CASE(threads, a_shared_connection_evd_and_cno_hear_from_every_worker) {
-    Adapter adapter;
-    const std::array loops{Loop(adapter), Loop(adapter)};
+BARE_TEST(threads, a_shared_connection_evd_and_cno_hear_from_every_worker) {
+    Host host;
+    const std::array loops{Loop(host), Loop(host)};
     DAT_CNO_HANDLE cno = nullptr;
-    ok(dat_cno_create(adapter.ia, {}, &cno));
+    OK(dat_cno_create(host.ia, {}, &cno));
     part(loops[0].far.receives, loops[1].far.receives);
     for (int round = 0; round < 3; ++round) {
         for (const Loop& loop : loops) {
             DAT_EVD_HANDLE triggering = nullptr;
-            ok(dat_evd_modify_cno(loop.far.receives, cno));
-            ok(loop.far.receive(loop.buffer.part(0, 8)));
-            ok(loop.near.send(loop.buffer.part(64, 8)));
-            ok(dat_cno_wait(cno, DAT_TIMEOUT_INFINITE, &triggering));
+            OK(dat_evd_modify_cno(loop.far.receives, cno));
+            OK(loop.far.post_recv(loop.buffer.slice(0, 8)));
+            OK(loop.near.post_send(loop.buffer.slice(64, 8)));
+            OK(dat_cno_wait(cno, DAT_TIMEOUT_INFINITE, &triggering));
             CHECK(triggering == loop.far.receives);
             next_success(triggering);
         }
     }
     for (const Loop& loop : loops) {
-        ok(dat_ep_disconnect(loop.near.ep, DAT_CLOSE_GRACEFUL_FLAG));
+        OK(dat_ep_disconnect(loop.near.handle, DAT_CLOSE_GRACEFUL_FLAG));
         loop.far.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
         loop.near.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
     }
 }
 
-CASE(threads, an_endpoint_may_join_evds_on_which_threads_of_two_workers_sleep) {
-    Adapter adapter;
-    const Buffer buffer = adapter.make_buffer(8);
-    Endpoint joining{.receives = adapter.make_evd(DAT_EVD_DTO_FLAG),
-                     .requests = adapter.make_evd(DAT_EVD_DTO_FLAG),
-                     .connection = adapter.make_evd(DAT_EVD_CONNECTION_FLAG)};
+BARE_TEST(threads, an_endpoint_may_join_evds_on_which_threads_of_two_workers_sleep) {
+    Host host;
+    const Buffer buffer = host.make_buffer(8);
+    Endpoint joining{.receives = host.make_evd(DAT_EVD_DTO_FLAG),
+                     .requests = host.make_evd(DAT_EVD_DTO_FLAG),
+                     .connections = host.make_evd(DAT_EVD_CONNECTION_FLAG)};
     part(joining.receives, joining.requests);
     std::thread receiver([&] { next_success(joining.receives); });
     std::thread sender([&] { next_success(joining.requests); });
     std::this_thread::sleep_for(50ms);
 
-    ok(dat_ep_create(adapter.ia, adapter.pz, joining.receives, joining.requests, joining.connection,
-                     nullptr, &joining.ep));
-    const Endpoint other = adapter.make_endpoint();
-    ok(joining.connect(adapter.listen()));
-    adapter.accept(other);
+    OK(dat_ep_create(host.ia, host.pz, joining.receives, joining.requests, joining.connections,
+                     nullptr, &joining.handle));
+    const Endpoint other = host.make_ep();
+    OK(joining.connect(host.listen()));
+    host.accept(other);
     joining.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
-    ok(joining.receive(buffer.part(0, 0)));
-    ok(other.send(buffer.part(0, 0)));
-    ok(joining.write(buffer.part(0, 4), buffer.part(4, 4).remote()));
+    OK(joining.post_recv(buffer.slice(0, 0)));
+    OK(other.post_send(buffer.slice(0, 0)));
+    OK(joining.post_write(buffer.slice(0, 4), buffer.slice(4, 4).remote()));
     receiver.join();
     sender.join();
 }
 
-CASE(threads, no_worker_touches_a_region_once_it_is_freed) {
-    Adapter adapter;
+BARE_TEST(threads, no_worker_touches_a_region_once_it_is_freed) {
+    Host host;
     for (int round = 0; round < 5; ++round) {
-        const std::array loops{Loop(adapter), Loop(adapter)};
-        const Buffer source = adapter.make_buffer(64 * kibibyte).fill(1);
-        const Buffer sink = adapter.make_buffer(2 * source.size());
+        const std::array loops{Loop(host), Loop(host)};
+        const Buffer source = host.make_buffer(64 * kib).fill(1);
+        const Buffer sink = host.make_buffer(2 * source.size);
         std::atomic<int> writes = 0;
         std::thread freeing([&] {
             await([&] { return writes > 500; });
-            ok(dat_lmr_free(sink.lmr));
-            std::ranges::fill(sink.bytes, 0);
+            OK(dat_lmr_free(sink.lmr));
+            std::ranges::fill(sink.bytes(), 0);
         });
         in_threads(2, [&](int number) {
             const Loop& loop = loops[number];
-            const DAT_RMR_TRIPLET half = sink.part(number * source.size(), source.size()).remote();
+            const DAT_RMR_TRIPLET half = sink.slice(number * source.size, source.size).remote();
             for (auto status = DAT_DTO_SUCCESS; status == DAT_DTO_SUCCESS; ++writes) {
                 CHECK(is_empty(loop.far.receives));
-                ok(loop.near.write(source, half));
-                status = next_event(loop.near.requests).event_data.dto_completion_event_data.status;
+                OK(loop.near.post_write(source, half));
+                status = loop.near.next_request().status;
             }
         });
         freeing.join();
-        CHECK_EQ(std::ranges::count(sink.bytes, 0), sink.size());
+        CHECK(sink.blank());
     }
 }
 
-CASE(threads, an_agent_may_wait_for_a_read_and_holds_up_no_other_traffic) {
+BARE_TEST(threads, an_agent_may_wait_for_a_read_and_holds_up_no_other_traffic) {
     struct Errand {
         Loop loop;
         std::atomic<bool> has_read = false;
@@ -149,43 +149,42 @@ CASE(threads, an_agent_may_wait_for_a_read_and_holds_up_no_other_traffic) {
     const auto agent = [](void* data, DAT_EVD_HANDLE) {
         Errand& errand = *static_cast<Errand*>(data);
         const Loop& loop = errand.loop;
-        ok(loop.far.read(loop.buffer.part(0, 8), loop.buffer.part(64, 8).remote()));
+        OK(loop.far.post_read(loop.buffer.slice(0, 8), loop.buffer.slice(64, 8).remote()));
         next_success(loop.far.requests);
         errand.has_read = true;
         await([&] { return errand.may_return.load(); });
     };
-    Adapter adapter;
-    Errand errand{Loop(adapter)};
+    Host host;
+    Errand errand{Loop(host)};
     const Loop& loop = errand.loop;
     DAT_CNO_HANDLE cno = nullptr;
-    ok(dat_cno_create(adapter.ia, {&errand, agent}, &cno));
-    ok(dat_evd_modify_cno(loop.far.receives, cno));
+    OK(dat_cno_create(host.ia, {&errand, agent}, &cno));
+    OK(dat_evd_modify_cno(loop.far.receives, cno));
     std::thread bystander([&] { loop.far.expect(DAT_CONNECTION_EVENT_DISCONNECTED); });
     std::this_thread::sleep_for(20ms);
 
-    ok(loop.far.receive(loop.buffer.part(0, 0)));
-    ok(loop.near.send(loop.buffer.part(0, 0)));
+    OK(loop.far.post_recv(loop.buffer.slice(0, 0)));
+    OK(loop.near.post_send(loop.buffer.slice(0, 0)));
     await([&] { return errand.has_read.load(); });
     // No call is made until the data is there.
-    const Buffer word = adapter.make_buffer(8);
-    ok(loop.near.read(word, loop.buffer.part(128, 8).fill(3).remote()));
-    await(
-        [&] { return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(word.bytes.data())) != 0; });
+    const Buffer word = host.make_buffer(8);
+    OK(loop.near.post_read(word, loop.buffer.slice(128, 8).fill(3).remote()));
+    await([&] { return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(word.data)) != 0; });
     errand.may_return = true;
-    ok(dat_ep_disconnect(loop.near.ep, DAT_CLOSE_ABRUPT_FLAG));
+    OK(dat_ep_disconnect(loop.near.handle, DAT_CLOSE_ABRUPT_FLAG));
     bystander.join();
-    adapter.close();
+    host.close();
 }
 
-CASE(signals, one_ends_a_wait_that_is_moving_other_traffic) {
-    run_pair([](const Peer& peer) {
-        Adapter adapter;
-        const Endpoint endpoint = adapter.establish(peer);
-        const Buffer buffer = adapter.make_buffer(256 * kibibyte);
+BARE_TEST(signals, one_ends_a_wait_that_is_moving_other_traffic) {
+    run_pair([](const Channel& peer) {
+        Host host;
+        const Endpoint endpoint = host.establish(peer);
+        const Buffer buffer = host.make_buffer(256 * kib);
         const DAT_RMR_TRIPLET remote = peer.exchange(buffer.remote());
         if (!peer.active) {
-            while (is_empty(endpoint.connection)) {
-                ok(endpoint.write(buffer, remote));
+            while (is_empty(endpoint.connections)) {
+                OK(endpoint.post_write(buffer, remote));
                 next_event(endpoint.requests);
             }
             return;
@@ -201,51 +200,51 @@ CASE(signals, one_ends_a_wait_that_is_moving_other_traffic) {
             });
             DAT_EVENT event;
             DAT_COUNT more = 0;
-            CHECK(is(dat_evd_wait(endpoint.receives, 10'000'000, 1, &event, &more),
-                     DAT_INTERRUPTED_CALL));
+            RETURNS(dat_evd_wait(endpoint.receives, 10'000'000, 1, &event, &more),
+                    DAT_INTERRUPTED_CALL);
             signaller.join();
         }
-        ok(dat_ep_disconnect(endpoint.ep, DAT_CLOSE_ABRUPT_FLAG));
+        OK(dat_ep_disconnect(endpoint.handle, DAT_CLOSE_ABRUPT_FLAG));
     });
 }
 
 /// Not the rings of shared memory, which a connection has whether or not Sends wait.
 std::size_t private_bytes() {
     const std::string status = read_file("/proc/self/status");
-    return std::stoul(status.substr(status.find("RssAnon:") + 8)) * kibibyte;
+    return std::stoul(status.substr(status.find("RssAnon:") + 8)) * kib;
 }
 
-CASE(backlog, sends_with_no_receive_hold_64_mib_at_most_and_give_it_back) {
+BARE_TEST(backlog, sends_with_no_receive_hold_64_mib_at_most_and_give_it_back) {
     constexpr std::size_t connections = 200;
-    constexpr std::size_t size = 6 * mebibyte; // more than one connection may ever hold
-    run_pair([](const Peer& peer) {
-        Adapter adapter;
-        const Buffer buffer = adapter.make_buffer(size).fill(peer.active);
+    constexpr std::size_t size = 6 * mib; // more than one connection may ever hold
+    run_pair([](const Channel& peer) {
+        Host host;
+        const Buffer buffer = host.make_buffer(size).fill(peer.active);
         std::vector<Endpoint> endpoints;
-        while (endpoints.size() < connections) endpoints.push_back(adapter.establish(peer));
+        while (endpoints.size() < connections) endpoints.push_back(host.establish(peer));
         const std::size_t before = private_bytes();
         peer.meet();
         if (peer.active) {
-            for (const Endpoint& endpoint : endpoints) ok(endpoint.send(buffer));
+            for (const Endpoint& endpoint : endpoints) OK(endpoint.post_send(buffer));
             peer.meet();
             for (const Endpoint& endpoint : endpoints) next_success(endpoint.requests);
             return peer.meet();
         }
         peer.meet();
-        await([&] { return private_bytes() > before + 32 * mebibyte; });
+        await([&] { return private_bytes() > before + 32 * mib; });
         std::this_thread::sleep_for(500ms);
         const std::size_t held = private_bytes() - before;
         // The last has had the least, and must not depend on the others.
         for (auto endpoint = endpoints.rbegin(); endpoint != endpoints.rend(); ++endpoint) {
-            ok(endpoint->receive(buffer));
+            OK(endpoint->post_recv(buffer));
             next_success(endpoint->receives);
         }
         const std::size_t kept = std::max(private_bytes(), before) - before;
-        note("{} MiB held, {} MiB kept", held / mebibyte, kept / mebibyte);
-        CHECK(buffer.holds(1) && held <= 64 * mebibyte && kept <= 8 * mebibyte);
+        print_figure("{} MiB held, {} MiB kept", held / mib, kept / mib);
+        CHECK(buffer.holds(1) && held <= 64 * mib && kept <= 8 * mib);
         peer.meet();
     });
 }
 
 } // namespace
-} // namespace dapple::reliability
+} // namespace dapple::test

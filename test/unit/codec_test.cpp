@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-namespace dapple::rig {
+namespace dapple::test {
 namespace {
 
 using fpdu::Front;
@@ -278,4 +278,4 @@ TEST(ControlMessages, are_told_from_other_writes) {
 }
 
 } // namespace
-} // namespace dapple::rig
+} // namespace dapple::test

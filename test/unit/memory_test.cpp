@@ -11,7 +11,7 @@
 #include <set>
 #include <thread>
 
-namespace dapple::rig {
+namespace dapple::test {
 namespace {
 
 TEST(Publish, copies_exactly_its_bytes_at_every_size_and_alignment) {
@@ -155,16 +155,29 @@ TEST_F(RegionTable, a_triplet_outside_its_region_is_refused) {
     }
 }
 
+TEST_F(RegionTable, a_revocation_waits_for_a_hold) {
+    std::atomic<bool> revoked = false;
+    std::optional<RegionHold> hold(std::in_place, region);
+    std::thread freeing([&] {
+        regions.revoke(regions.remote, key);
+        revoked = true;
+    });
+    std::this_thread::sleep_for(20ms);
+    EXPECT_FALSE(revoked);
+    hold.reset();
+    freeing.join();
+}
+
 /// Truly random keys fail this less than once in 10^20 runs.
 TEST(Keys, are_spread_over_all_32_bits) {
     constexpr int count = 4096;
     const Host host("tcp");
-    std::deque<Memory> regions;
+    std::deque<ScopedBuffer> regions;
     std::set<std::uint32_t> keys;
     std::set<std::uint32_t> steps;
     std::array<int, 32> ones{};
     for (std::uint32_t last = 0; regions.size() < count;) {
-        const std::uint32_t key = regions.emplace_back(host, 8).key;
+        const std::uint32_t key = regions.emplace_back(host, 8).rmr_context;
         keys.insert(key);
         steps.insert(key - std::exchange(last, key));
         for (int bit = 0; bit < 32; ++bit) ones[bit] += std::bitset<32>(key)[bit];
@@ -308,4 +321,4 @@ TEST_F(Ring, a_reader_that_is_ahead_of_the_writer_or_goes_back_is_corrupt) {
 }
 
 } // namespace
-} // namespace dapple::rig
+} // namespace dapple::test

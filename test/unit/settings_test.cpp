@@ -1,9 +1,9 @@
 #include "udapl/settings.hpp"
-#include "test/wire/host.hpp"
+#include "test/harness/environment.hpp"
 
 #include <gtest/gtest.h>
 
-namespace dapple::rig {
+namespace dapple::test {
 namespace {
 
 std::string values_of(const Settings& settings) {
@@ -50,7 +50,7 @@ TEST(Settings, field_7_names_a_device_and_a_port) {
 
 TEST(Settings, field_7_is_a_list_that_the_environment_replaces) {
     EXPECT_EQ(places_of(Settings("ib0 0,mlx4_0 2; fd00::/8", "")), "ib0:0 mlx4_0:2 fd00::/8:0 ");
-    const Variable interface("DAPPLE_INTERFACE", "eth1,10.0.0.0/8");
+    const Setting interface("DAPPLE_INTERFACE", "eth1,10.0.0.0/8");
     const Settings settings("ib0 1 crc=off", "");
     EXPECT_EQ(places_of(settings), "eth1:0 10.0.0.0/8:0 ");
     EXPECT_FALSE(settings.crc);
@@ -65,7 +65,7 @@ TEST(Settings, ports_is_a_range_or_any) {
 TEST(Settings, the_debug_masks_of_ofa_turn_logging_on) {
     for (const char* name : {"DAT_DBG_TYPE", "DAPL_DBG_TYPE"}) {
         const auto level = [&](const char* mask, const char* words) {
-            const Variable variable(name, mask);
+            const Setting variable(name, mask);
             return Settings("", words).log;
         };
         EXPECT_EQ(level("0xffff", "log=off"), log::Level::debug);
@@ -73,7 +73,7 @@ TEST(Settings, the_debug_masks_of_ofa_turn_logging_on) {
         EXPECT_EQ(level("3", "log=debug"), log::Level::debug);
         EXPECT_EQ(level("1", ""), log::Level::warn);
         EXPECT_EQ(level("none", ""), log::Level::warn);
-        const Variable own("DAPPLE_LOG", "warn");
+        const Setting own("DAPPLE_LOG", "warn");
         EXPECT_EQ(level("0xffff", ""), log::Level::warn);
     }
 }
@@ -98,8 +98,8 @@ TEST(Subnet, holds_the_addresses_that_share_its_prefix) {
 
 TEST(Settings, the_environment_overrides_field_8_which_overrides_field_7) {
     EXPECT_EQ(Settings("linger=1", "linger=2").linger, 2s);
-    const Variable linger("DAPPLE_LINGER", "3");
-    const Variable empty("DAPPLE_CRC", "");
+    const Setting linger("DAPPLE_LINGER", "3");
+    const Setting empty("DAPPLE_CRC", "");
     const Settings settings("linger=1", "linger=2 crc=off");
     EXPECT_EQ(settings.linger, 3s);
     EXPECT_FALSE(settings.crc);
@@ -138,4 +138,4 @@ TEST(Settings, log_off_silences_even_an_earlier_complaint) {
 }
 
 } // namespace
-} // namespace dapple::rig
+} // namespace dapple::test

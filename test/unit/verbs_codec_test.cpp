@@ -1,12 +1,12 @@
 // What the verbs provider puts on the wire, against docs/protocol.md. It needs no device.
 #include "providers/verbs/codec/offer.hpp"
 #include "providers/verbs/codec/private_data.hpp"
-#include "test/wire/host.hpp"
+#include "test/wire/data.hpp"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-namespace dapple::rig {
+namespace dapple::test {
 namespace {
 
 using verbs::Field;
@@ -82,4 +82,4 @@ TEST(VerbsOffer, every_bit_of_the_token_counts_and_padding_does_not) {
 }
 
 } // namespace
-} // namespace dapple::rig
+} // namespace dapple::test

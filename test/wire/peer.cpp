@@ -4,7 +4,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
-namespace dapple::rig {
+namespace dapple::test {
 namespace {
 
 constexpr std::size_t marker_interval = 512;
@@ -19,10 +19,14 @@ bool is_ready(const os::Socket& socket, short events, Duration time) {
     }
 }
 
-os::Socket dial(std::uint16_t port) {
+os::Address address_of(std::uint16_t port) {
+    return os::Address::from(loopback(port).with_port().address()).value();
+}
+
+os::Socket connect_to(std::uint16_t port) {
     os::Socket socket(AF_INET);
-    insist(socket.connect(loopback(port)) == 0 && is_ready(socket, POLLOUT, patience),
-           "a TCP connection");
+    check(socket.connect(address_of(port)) == 0 && is_ready(socket, POLLOUT, patience() * 1us),
+          "a TCP connection");
     return socket;
 }
 
@@ -94,6 +98,11 @@ Message marked_rtr(const Control& hello) {
     return read_request(1, Control::stag, hello.offset(), 0);
 }
 
+void check_equal(const Header& actual, const Header& expected, const char* text, Where where) {
+    check_equal(Message{actual}.ulpdu(), Message{expected}.ulpdu(), text, where);
+    check(actual == expected, text, where);
+}
+
 Data request_frame(std::string_view digits) {
     return text("MPA ID Req Frame") + hex(digits);
 }
@@ -106,28 +115,28 @@ Peer::Peer(os::Socket its_socket) : socket(std::move(its_socket)) {
     socket.set_option(IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
-Peer::Peer(const Host& host) : Peer(dial(host.port)) {}
+Peer::Peer(const Server& host) : Peer(connect_to(host.port)) {}
 
-Data Peer::call(const Host& host, const Endpoint& endpoint, std::string_view request) {
+Data Peer::call(const Server& host, const Endpoint& endpoint, std::string_view request) {
     const Data frame = request_frame(request);
     write(frame);
-    endpoint.accept(host.next_request());
+    OK(endpoint.accept(host.next_request()));
     Data reply = read_frame();
     crc = has_flag(frame, 0x40) || has_flag(reply, 0x40);
     markers = has_flag(frame, 0x80);
     return reply;
 }
 
-Peer Peer::established(const Host& host, const Endpoint& endpoint, std::string_view request) {
+Peer Peer::established(const Server& host, const Endpoint& endpoint, std::string_view request) {
     Peer peer(host);
     peer.call(host, endpoint, request);
     peer.send(write_message(0, 0));
-    insist(endpoint.next_change() == DAT_CONNECTION_EVENT_ESTABLISHED, "ESTABLISHED");
+    check(endpoint.next_connection_event() == DAT_CONNECTION_EVENT_ESTABLISHED, "ESTABLISHED");
     return peer;
 }
 
 void Peer::write(Bytes bytes) {
-    insist(push(bytes, patience) == bytes.size(), "Dapple to take the bytes");
+    check(push(bytes, patience() * 1us) == bytes.size(), "Dapple to take the bytes");
 }
 
 std::size_t Peer::push(Bytes bytes, Duration stall) {
@@ -148,7 +157,7 @@ void Peer::reset() {
 bool Peer::absorb(Duration time) {
     if (ended_ || !is_ready(socket, POLLIN, time)) return false;
     if (unread().empty()) input_.resize(taken_ = 0);
-    std::array<std::byte, 64 * kibibyte> space;
+    std::array<std::byte, 64 * kib> space;
     const os::Transfer transfer = socket.receive(space);
     input_.insert(input_.end(), space.begin(), space.begin() + transfer.size);
     ended_ = transfer.ended;
@@ -156,7 +165,7 @@ bool Peer::absorb(Duration time) {
 }
 
 Bytes Peer::read(std::size_t size) {
-    while (unread().size() < size) insist(absorb(patience), "more bytes from Dapple");
+    while (unread().size() < size) check(absorb(patience() * 1us), "more bytes from Dapple");
     return Bytes(input_).subspan(std::exchange(taken_, taken_ + size), size);
 }
 
@@ -186,8 +195,8 @@ Message Peer::next() {
         for (;;) {
             if (markers && position_ % marker_interval == 0) {
                 const std::size_t pointer = position_ == start ? 0 : position_ - length_field;
-                insist(wire::Reader(take(4).data()).get<std::uint32_t>() == pointer,
-                       "a marker that points at its FPDU");
+                check(wire::Reader(take(4).data()).get<std::uint32_t>() == pointer,
+                      "a marker that points at its FPDU");
             }
             if (bare.size() == size) return;
             const std::size_t run = markers ? marker_interval - position_ % marker_interval : size;
@@ -198,7 +207,7 @@ Message Peer::next() {
     const std::size_t length = wire::Reader(bare.data()).get<std::uint16_t>();
     take_up_to(fpdu::size_for(length) - fpdu::crc_size);
     const std::uint32_t sum = boost::endian::native_to_little(crc ? fpdu::crc32c(covered) : 0);
-    insist(std::ranges::equal(take(fpdu::crc_size), bytes_of(sum)), "a good CRC");
+    check(std::ranges::equal(take(fpdu::crc_size), bytes_of(sum)), "a good CRC");
 
     const Bytes ulpdu = Bytes(bare).subspan(fpdu::length_size, length);
     const Header header = ddp::decode(ulpdu).value();
@@ -208,28 +217,28 @@ Message Peer::next() {
 Message Peer::terminate() {
     Message message = next();
     while (message.header.opcode() != Opcode::terminate) message = next();
-    insist(message.header == untagged(Opcode::terminate, Queue::terminate, 1).header,
-           "a Terminate to be message 1 of queue 2");
-    insist(ends(), "the stream to end with the Terminate");
+    check(message.header == untagged(Opcode::terminate, Queue::terminate, 1).header,
+          "a Terminate to be message 1 of queue 2");
+    check(ends(), "the stream to end with the Terminate");
     return message;
 }
 
 bool Peer::ends() {
-    return unread().empty() && !absorb(patience) && ended_;
+    return unread().empty() && !absorb(patience() * 1us) && ended_;
 }
 
 Responder::Responder() {
-    socket_.bind(loopback(0));
+    socket_.bind(address_of(0));
     socket_.listen();
 }
 
 Peer Responder::accept() {
-    insist(is_ready(socket_, POLLIN, patience), "Dapple to connect");
+    check(is_ready(socket_, POLLIN, patience() * 1us), "Dapple to connect");
     return Peer(socket_.accept());
 }
 
 Peer Responder::answer(const Endpoint& endpoint, Bytes reply) {
-    endpoint.connect(port());
+    OK(endpoint.connect(loopback(port())));
     Peer peer = accept();
     peer.read_frame();
     peer.write(reply);
@@ -247,14 +256,14 @@ os::Socket RingPeer::pass(Bytes offer, const os::Descriptor& segment) {
     return socket;
 }
 
-Data RingPeer::propose(Peer& peer, const Host& host, const Endpoint& endpoint) {
+Data RingPeer::propose(Peer& peer, const Server& host, const Endpoint& endpoint) {
     const Control hello{Kind::hello, 1};
     peer.call(host, endpoint, with_read_rtr);
     peer.send(marked_rtr(hello));
-    insist(peer.next().header == control_message(hello).header, "a hello that chooses the move");
-    insist(peer.next().header.opcode() == Opcode::read_response, "the answer to the RTR");
+    check(peer.next().header == control_message(hello).header, "a hello that chooses the move");
+    check(peer.next().header.opcode() == Opcode::read_response, "the answer to the RTR");
     Message offer = peer.next();
-    insist(offer.header == control_message({Kind::offer}).header, "an offer");
+    check(offer.header == control_message({Kind::offer}).header, "an offer");
     return std::move(offer.payload);
 }
 
@@ -272,10 +281,10 @@ bool RingPeer::send(const Message& message) {
 
 Fault RingPeer::fault() {
     for (;; reader.pop()) {
-        insist(eventually([&] { return reader.has_record(); }), "a record from Dapple");
+        check(eventually([&] { return reader.has_record(); }), "a record from Dapple");
         const auto [header, payload] = reader.front().value();
         if (header.opcode() == Opcode::terminate) return rdmap::Terminate::decode(payload).fault;
     }
 }
 
-} // namespace dapple::rig
+} // namespace dapple::test

@@ -6,11 +6,11 @@
 #include "providers/socket/codec/fpdu.hpp"
 #include "providers/socket/codec/mpa.hpp"
 #include "providers/socket/shm/ring.hpp"
-#include "test/wire/host.hpp"
+#include "test/wire/server.hpp"
 #include "udapl/os/shared_memory.hpp"
 #include "udapl/os/socket.hpp"
 
-namespace dapple::rig {
+namespace dapple::test {
 
 using ddp::Header;
 using ddp::Opcode;
@@ -41,6 +41,9 @@ Message control_message(const Control& control, Bytes payload = {});
 /// The Read RTR that carries a Dapple initiator's `hello`.
 Message marked_rtr(const Control& hello);
 
+/// For CHECK_EQ.
+void check_equal(const Header& actual, const Header& expected, const char* text, Where where);
+
 /// Start-up frames, from the digits of what follows the key.
 Data request_frame(std::string_view digits);
 Data reply_frame(std::string_view digits);
@@ -51,12 +54,12 @@ constexpr std::string_view with_read_rtr = "50 02 0004 8004 4004";
 class Peer {
 public:
     explicit Peer(os::Socket socket);
-    explicit Peer(const Host& host);
+    explicit Peer(const Server& host);
 
     /// Has `endpoint` accept `request`, and returns the Reply.
-    Data call(const Host& host, const Endpoint& endpoint, std::string_view request);
+    Data call(const Server& host, const Endpoint& endpoint, std::string_view request);
     /// Connects as the plainest standard peer does, up to ESTABLISHED.
-    static Peer established(const Host& host, const Endpoint& endpoint,
+    static Peer established(const Server& host, const Endpoint& endpoint,
                             std::string_view request = revision_1);
 
     void write(Bytes bytes);
@@ -119,7 +122,7 @@ struct RingPeer : Pinned {
     /// Connects to the socket that `offer` names, and passes `segment` with the offer's token.
     static os::Socket pass(Bytes offer, const os::Descriptor& segment);
     /// Proposes the move, and returns the offer.
-    static Data propose(Peer& peer, const Host& host, const Endpoint& endpoint);
+    static Data propose(Peer& peer, const Server& host, const Endpoint& endpoint);
 
     explicit RingPeer(Bytes offer);
 
@@ -139,15 +142,4 @@ struct RingPeer : Pinned {
     os::Socket socket;
 };
 
-/// Waits for a condition that nothing signals.
-template <class Condition>
-bool eventually(const Condition& condition) {
-    for (const Time deadline = Clock::now() + patience; !condition();) {
-        if (Clock::now() > deadline) return false;
-        const timespec pause = os::to_timespec(200us);
-        nanosleep(&pause, nullptr);
-    }
-    return true;
-}
-
-} // namespace dapple::rig
+} // namespace dapple::test

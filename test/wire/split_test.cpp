@@ -1,14 +1,15 @@
 // TCP may cut the stream at any byte.
 #include "test/wire/peer.hpp"
 
-#include <gtest/gtest.h>
 #include <sys/ioctl.h>
 
-namespace dapple::rig {
+namespace dapple::test {
 namespace {
 
 /// Input for a live endpoint, with and without CRCs.
-struct Split : testing::TestWithParam<std::string_view> {
+struct Split : Fixture {
+    static constexpr std::array<std::string_view, 2> values{"40 01 0000", "00 01 0000"};
+
     /// Returns when Dapple has read the bytes, so that TCP cannot join them to the next.
     static void feed(Peer& peer, Bytes bytes) {
         const os::Address own = peer.socket.local_address();
@@ -20,7 +21,7 @@ struct Split : testing::TestWithParam<std::string_view> {
                    os::Address::from(generic) == own;
         };
         peer.write(bytes);
-        ASSERT_TRUE(eventually([&] {
+        CHECK(eventually([&] {
             int descriptor = 0;
             while (descriptor < 256 && !is_other_end(descriptor)) ++descriptor;
             int unread = 0;
@@ -33,69 +34,69 @@ struct Split : testing::TestWithParam<std::string_view> {
         feed(peer, bytes.subspan(split));
     }
 
-    Host host{"tcp-nocrc"};
-    Memory inbox{host, 20'000};
-    Memory region{host, 64};
+    Server host{"tcp-nocrc"};
+    ScopedBuffer inbox{host, 20'000};
+    ScopedBuffer region{host, 64};
 };
-INSTANTIATE_TEST_SUITE_P(Live, Split, testing::Values("40 01 0000", "00 01 0000"));
 
-TEST_P(Split, a_request_and_a_reply_at_every_byte) {
-    const std::string digits = std::string(GetParam().substr(0, 6)) + "0002 6869";
+SOLO_TEST_OF_EACH(Split, a_request_and_a_reply_at_every_byte) {
+    const std::string digits = std::string(value.substr(0, 6)) + "0002 6869";
     Responder responder;
     for (std::size_t split = 1; split < request_frame(digits).size(); ++split) {
         Peer caller(host);
         feed(caller, request_frame(digits), split);
         DAT_CR_HANDLE request = host.next_request();
         DAT_CR_PARAM parameters{};
-        check(dat_cr_query(request, DAT_CR_FIELD_ALL, &parameters));
-        EXPECT_EQ(
+        OK(dat_cr_query(request, DAT_CR_FIELD_ALL, &parameters));
+        CHECK_TEXT(
             std::string(static_cast<char*>(parameters.private_data), parameters.private_data_size),
             "hi");
-        check(dat_cr_reject(request, 0, nullptr));
+        OK(dat_cr_reject(request, 0, nullptr));
 
-        const Endpoint endpoint(host);
+        const ScopedEndpoint endpoint(host);
         Peer callee = responder.answer(endpoint, {});
         feed(callee, reply_frame(digits), split);
-        const auto event = next_event(endpoint.changes).event_data.connect_event_data;
-        EXPECT_EQ(std::string(static_cast<char*>(event.private_data), event.private_data_size),
-                  "hi");
+        const auto event = next_event(endpoint.connections).event_data.connect_event_data;
+        CHECK_TEXT(std::string(static_cast<char*>(event.private_data), event.private_data_size),
+                   "hi");
     }
 }
 
-TEST_P(Split, a_write_a_read_and_a_send_at_every_byte) {
-    const Endpoint endpoint(host);
-    Peer peer = Peer::established(host, endpoint, GetParam());
+SOLO_TEST_OF_EACH(Split, a_write_a_read_and_a_send_at_every_byte) {
+    const ScopedEndpoint endpoint(host);
+    Peer peer = Peer::established(host, endpoint, value);
     for (std::uint32_t split = 1;; ++split) {
         const Data content = noise(13, split);
-        const Data stream = write_message(region.key, 3, content).fpdu(peer.crc) +
-                            read_request(split, region.key, 3, 13).fpdu(peer.crc) +
+        const Data stream = write_message(region.rmr_context, 3, content).fpdu(peer.crc) +
+                            read_request(split, region.rmr_context, 3, 13).fpdu(peer.crc) +
                             send_message(split, content).unfinished().fpdu(peer.crc) +
                             send_message(split, text("hello"), 13).fpdu(peer.crc);
         if (split == stream.size()) break;
-        endpoint.post_receive(inbox.all());
+        OK(endpoint.post_recv(inbox));
         feed(peer, stream, split);
-        ASSERT_EQ(peer.next().payload, content);
-        ASSERT_EQ(inbox.first(endpoint.next_receive().transfered_length), content + text("hello"));
+        CHECK_EQ(peer.next().payload, content);
+        CHECK_EQ(inbox.first(endpoint.next_receive().transfered_length), content + text("hello"));
     }
 }
 
 /// Without CRCs the middle of this is read straight into place, and its two ends are not.
-TEST_P(Split, a_long_send_at_every_byte_near_its_ends) {
-    const Endpoint endpoint(host);
-    Peer peer = Peer::established(host, endpoint, GetParam());
+SOLO_TEST_OF_EACH(Split, a_long_send_at_every_byte_near_its_ends) {
+    const ScopedEndpoint endpoint(host);
+    Peer peer = Peer::established(host, endpoint, value);
     constexpr std::size_t size = 19'999;
     const Data source = noise(size + 300);
     for (std::uint32_t msn = 1; msn < 300; ++msn) {
+        in_case(std::to_string(msn));
         const Data content = Data() + Bytes(source).subspan(msn, size);
         const Data stream = send_message(msn, content).fpdu(peer.crc);
-        endpoint.post_receive(inbox.part(0, size));
+        OK(endpoint.post_recv(inbox.slice(0, size)));
         const std::size_t start = std::min(msn, 100U);
         feed(peer, Bytes(stream).first(start));
         feed(peer, Bytes(stream).subspan(start), stream.size() - start - (300 - msn));
-        ASSERT_EQ(inbox.first(endpoint.next_receive().transfered_length), content) << msn;
+        CHECK_EQ(inbox.first(endpoint.next_receive().transfered_length), content);
     }
-    EXPECT_EQ(inbox.first(size + 1).back(), region.first(1).back()); // neither was ever written
+    CHECK_EQ(inbox.first(size + 1).back(), region.first(1).back()); // neither was ever written
 }
 
 } // namespace
-} // namespace dapple::rig
+} // namespace dapple::test

@@ -3,10 +3,10 @@
 
 #include <sys/mman.h>
 
-namespace dapple::rig {
+namespace dapple::test {
 namespace {
 
-TEST_F(Hostile, garbage_for_a_request_is_dropped_without_an_answer_or_an_event) {
+SOLO_TEST(Hostile, garbage_for_a_request_is_dropped_without_an_answer_or_an_event) {
     for (const Data& garbage :
          {text("G"), text("GET / HTTP/1.1\r\n\r\n"), noise(4096), reply_frame(revision_1),
           request_frame("40 00 0000"), request_frame("40 03 0000"), request_frame("40 01 0201"),
@@ -14,35 +14,35 @@ TEST_F(Hostile, garbage_for_a_request_is_dropped_without_an_answer_or_an_event) 
         Peer peer(host);
         const Time start = Clock::now();
         peer.write(garbage);
-        EXPECT_TRUE(peer.ends());
-        EXPECT_LE(Clock::now() - start, slack); // and so not by the Request's time limit
-        EXPECT_FALSE(host.has_request());
+        CHECK(peer.ends());
+        CHECK(Clock::now() - start <= slack); // and so not by the Request's time limit
+        CHECK(!take_event(host.arrivals));
     }
 }
 
-TEST_F(Hostile, garbage_for_a_reply_fails_the_attempt) {
+SOLO_TEST(Hostile, garbage_for_a_reply_fails_the_attempt) {
     Responder responder;
     for (const Data& garbage : {text("HTTP/1.1 400"), request_frame(revision_1),
                                 reply_frame("40 03 0000"), reply_frame("40 01 ffff")}) {
-        const Endpoint endpoint(host);
+        const ScopedEndpoint endpoint(host);
         const Peer peer = responder.answer(endpoint, garbage);
-        EXPECT_EQ(endpoint.next_change(), DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        CHECK_EQ(endpoint.next_connection_event(), DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
     }
 }
 
-TEST_F(Hostile, garbage_in_the_stream_gets_its_terminate_code) {
+SOLO_TEST(Hostile, garbage_in_the_stream_gets_its_terminate_code) {
     const auto with_control = [](Message message, std::uint8_t ddp, std::uint8_t rdmap) {
         message.header.ddp_control = ddp;
         message.header.rdmap_control = rdmap;
         return message;
     };
     const Message send = send_message(1, text("data"));
-    const Message write = write_message(memory.key, 0, text("data"));
+    const Message write = write_message(memory.rmr_context, 0, text("data"));
     Data flipped = write.fpdu();
     flipped[17] ^= std::byte{1};
     Data stub = hex("0002 4143 00000000");
     fpdu::Framer(true, false).seal(stub.data(), 2);
-    Message strange_atomic = fetch_add(1, memory.key, 0, 1);
+    Message strange_atomic = fetch_add(1, memory.rmr_context, 0, 1);
     strange_atomic.payload[3] = std::byte{1};
 
     expect_refused("noise", noise(70'000), Fault::crc);
@@ -64,42 +64,44 @@ TEST_F(Hostile, garbage_in_the_stream_gets_its_terminate_code) {
                    Fault::stream_catastrophe);
     expect_refused("long immediate data", untagged(Opcode::immediate, Queue::send, 1, noise(9)),
                    Fault::too_long);
-    expect_refused("an answer to no Read", tagged(Opcode::read_response, memory.key, 0, noise(4)),
+    expect_refused("an answer to no Read",
+                   tagged(Opcode::read_response, memory.rmr_context, 0, noise(4)),
                    Fault::tagged_invalid_stag);
     expect_refused("an answer to no atomic",
                    untagged(Opcode::atomic_response, Queue::atomic_response, 1, noise(12)),
                    Fault::no_buffer);
     expect_refused("an unknown atomic", strange_atomic, Fault::unexpected_opcode);
-    expect_refused("a misaligned atomic", fetch_add(1, memory.key, 4, 1),
+    expect_refused("a misaligned atomic", fetch_add(1, memory.rmr_context, 4, 1),
                    Fault::stream_catastrophe);
 }
 
-TEST_F(Hostile, a_terminate_quotes_the_offender) {
-    const Endpoint endpoint(host);
+SOLO_TEST(Hostile, a_terminate_quotes_the_offender) {
+    const ScopedEndpoint endpoint(host);
     Peer peer = Peer::established(host, endpoint);
-    const Message read = read_request(1, memory.key, mebibyte, 1);
+    const Message read = read_request(1, memory.rmr_context, mib, 1);
     peer.send(read);
-    EXPECT_EQ(peer.terminate().payload, hex("0101 e000 002e") + read.ulpdu());
+    CHECK_EQ(peer.terminate().payload, hex("0101 e000 002e") + read.ulpdu());
 }
 
-TEST_F(Hostile, a_wrong_answer_to_a_read_is_not_placed) {
+SOLO_TEST(Hostile, a_wrong_answer_to_a_read_is_not_placed) {
     const std::pair<Message, Fault> answers[] = {
-        {tagged(Opcode::read_response, memory.key, 0, noise(8)), Fault::tagged_invalid_stag},
+        {tagged(Opcode::read_response, memory.rmr_context, 0, noise(8)),
+         Fault::tagged_invalid_stag},
         {tagged(Opcode::read_response, 1, 0, noise(9)), Fault::tagged_bounds},
         {tagged(Opcode::read_response, 1, 0, noise(7)), Fault::tagged_bounds},
         {tagged(Opcode::read_response, 1, ~0ULL, noise(8)), Fault::tagged_bounds}};
     for (const auto& [answer, fault] : answers) {
-        const Endpoint endpoint(host);
+        const ScopedEndpoint endpoint(host);
         Peer peer = Peer::established(host, endpoint);
-        endpoint.post_read(memory.part(0, 8), 7);
+        OK(endpoint.post_read(memory.slice(0, 8), {0, 8, 7}));
         peer.send(answer);
-        EXPECT_EQ(peer.fault(), fault);
-        EXPECT_EQ(endpoint.next_request().status, DAT_DTO_ERR_BAD_RESPONSE);
-        EXPECT_TRUE(memory.untouched());
+        CHECK_EQ(peer.fault(), fault);
+        CHECK_EQ(endpoint.next_request().status, DAT_DTO_ERR_BAD_RESPONSE);
+        CHECK(memory.untouched());
     }
 }
 
-TEST_F(Hostile, a_key_opens_only_what_it_was_issued_for) {
+SOLO_TEST(Hostile, a_key_opens_only_what_it_was_issued_for) {
     const auto expect_closed = [&](const char* what, std::uint32_t key, Fault write, Fault read) {
         expect_refused(what, write_message(key, 0, text("data")), write);
         expect_refused(what, read_request(1, key, 0, 4), read);
@@ -108,21 +110,22 @@ TEST_F(Hostile, a_key_opens_only_what_it_was_issued_for) {
     const auto expect_unknown = [&](const char* what, std::uint32_t key) {
         expect_closed(what, key, Fault::tagged_invalid_stag, Fault::source_invalid_stag);
     };
-    for (const std::uint32_t guess : {0U, 1U, ~0U, memory.key + 1, memory.key - 1,
-                                      memory.key + 0x100, memory.key ^ 0x80000000, Control::stag}) {
+    for (const std::uint32_t guess :
+         {0U, 1U, ~0U, memory.rmr_context + 1, memory.rmr_context - 1, memory.rmr_context + 0x100,
+          memory.rmr_context ^ 0x80000000, Control::stag}) {
         expect_unknown("a guess", guess);
     }
-    Memory freed(host, 64);
+    ScopedBuffer freed(host, 64);
     freed.revoke();
-    expect_unknown("a freed region", freed.key);
-    const Memory local(host, 64, DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
-    expect_unknown("a local key", local.all().lmr_context);
+    expect_unknown("a freed region", freed.rmr_context);
+    const ScopedBuffer local(host, 64, DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
+    expect_unknown("a local key", local.lmr_context);
 
-    const Memory foreign(host, 64, every_right, host.make_zone());
-    expect_closed("another zone", foreign.key, Fault::tagged_other_stream,
+    const ScopedBuffer foreign(host, 64, every_right, host.make_pz());
+    expect_closed("another zone", foreign.rmr_context, Fault::tagged_other_stream,
                   Fault::source_other_stream);
-    const Memory windowed(host, 64);
-    Endpoint owner(host);
+    const ScopedBuffer windowed(host, 64);
+    ScopedEndpoint owner(host);
     const Peer owners_peer = Peer::established(host, owner);
     const std::uint32_t rebound = owner.bind(windowed);
     const std::uint32_t window = owner.bind(windowed);
@@ -130,69 +133,71 @@ TEST_F(Hostile, a_key_opens_only_what_it_was_issued_for) {
     expect_closed("another connection", window, Fault::tagged_other_stream,
                   Fault::source_other_stream);
 
-    const Memory readable(host, 64, DAT_MEM_PRIV_REMOTE_READ_FLAG);
-    const Memory writable(host, 64, DAT_MEM_PRIV_FLAGS(DAT_MEM_PRIV_WRITE_FLAG));
-    expect_refused("read-only", write_message(readable.key, 0, text("data")),
+    const ScopedBuffer readable(host, 64, DAT_MEM_PRIV_REMOTE_READ_FLAG);
+    const ScopedBuffer writable(host, 64, DAT_MEM_PRIV_FLAGS(DAT_MEM_PRIV_WRITE_FLAG));
+    expect_refused("read-only", write_message(readable.rmr_context, 0, text("data")),
                    Fault::tagged_invalid_stag);
-    expect_refused("read-only", fetch_add(1, readable.key, 0, 1), Fault::source_rights);
-    expect_refused("write-only", read_request(1, writable.key, 0, 4), Fault::source_rights);
+    expect_refused("read-only", fetch_add(1, readable.rmr_context, 0, 1), Fault::source_rights);
+    expect_refused("write-only", read_request(1, writable.rmr_context, 0, 4), Fault::source_rights);
 
-    for (const std::uint32_t key : {memory.key, window, 1U}) {
+    for (const std::uint32_t key : {memory.rmr_context, window, 1U}) {
         Message invalidate = untagged(Opcode::send_invalidate, Queue::send, 1);
         invalidate.header.stag = key;
         expect_refused("an invalidation", invalidate, Fault::cannot_invalidate);
     }
-    for (const Memory* region : {&std::as_const(freed), &local, &foreign, &windowed, &readable}) {
-        EXPECT_TRUE(region->untouched());
+    for (const ScopedBuffer* region :
+         {&std::as_const(freed), &local, &foreign, &windowed, &readable}) {
+        CHECK(region->untouched());
     }
 }
 
-TEST_F(Hostile, a_key_that_is_revoked_in_mid_message_stops_it) {
+SOLO_TEST(Hostile, a_key_that_is_revoked_in_mid_message_stops_it) {
     {
-        Memory source(host, 64 * mebibyte);
-        const Endpoint endpoint(host);
+        ScopedBuffer source(host, 64 * mib);
+        const ScopedEndpoint endpoint(host);
         Peer peer = Peer::established(host, endpoint);
-        peer.send(read_request(1, source.key, 0, 64 * mebibyte));
+        peer.send(read_request(1, source.rmr_context, 0, 64 * mib));
         peer.next();
         source.revoke();
-        EXPECT_EQ(peer.fault(), Fault::source_invalid_stag);
+        CHECK_EQ(peer.fault(), Fault::source_invalid_stag);
     }
     // Without CRCs a long payload is read straight into its place.
-    const Host direct("tcp-nocrc");
-    Memory sink(direct, 60'000);
-    const Endpoint endpoint(direct);
+    const Server direct("tcp-nocrc");
+    ScopedBuffer sink(direct, 60'000);
+    const ScopedEndpoint endpoint(direct);
     Peer peer = Peer::established(direct, endpoint, "00 01 0000");
-    const Data write = write_message(sink.key, 0, noise(60'000)).fpdu(false);
+    const Data write = write_message(sink.rmr_context, 0, noise(60'000)).fpdu(false);
     peer.write(Bytes(write).first(1000));
-    ASSERT_TRUE(eventually([&] { return !take_event(endpoint.changes) && peer.stays_silent(); }));
+    CHECK(eventually([&] { return !take_event(endpoint.connections) && peer.stays_silent(); }));
     sink.revoke();
     peer.write(Bytes(write).subspan(1000));
-    EXPECT_EQ(peer.fault(), Fault::tagged_invalid_stag);
-    EXPECT_TRUE(sink.untouched_from(1000));
+    CHECK_EQ(peer.fault(), Fault::tagged_invalid_stag);
+    CHECK(sink.untouched_from(1000));
 }
 
-TEST_F(Hostile, offsets_outside_a_region_or_that_wrap_are_refused) {
+SOLO_TEST(Hostile, offsets_outside_a_region_or_that_wrap_are_refused) {
     const Data eight = noise(8);
     for (const DAT_VA_TYPE addressing : {DAT_VA_TYPE_VA, DAT_VA_TYPE_ZB}) {
-        const Memory region(host, 64, every_right, nullptr, addressing);
+        const ScopedBuffer region(host, 64, every_right, nullptr, addressing);
         const auto expect = [&](const char* what, std::uint64_t offset, Fault write, Fault read) {
-            expect_refused(what, write_message(region.key, offset, eight), write);
-            expect_refused(what, read_request(1, region.key, offset, 8), read);
-            expect_refused(what, fetch_add(1, region.key, offset, 1), read);
+            expect_refused(what, write_message(region.rmr_context, offset, eight), write);
+            expect_refused(what, read_request(1, region.rmr_context, offset, 8), read);
+            expect_refused(what, fetch_add(1, region.rmr_context, offset, 1), read);
         };
         for (const std::uint64_t offset : {57ULL, 64ULL, 1ULL << 32, 1ULL << 63, -16ULL}) {
-            expect("outside", region.address + offset, Fault::tagged_bounds, Fault::source_bounds);
+            expect("outside", region.address() + offset, Fault::tagged_bounds,
+                   Fault::source_bounds);
         }
         expect("wrapping", -4ULL, Fault::tagged_wrap, Fault::source_wrap);
-        expect_refused("4 GiB", read_request(1, region.key, region.address + 1, ~0U),
+        expect_refused("4 GiB", read_request(1, region.rmr_context, region.address() + 1, ~0U),
                        Fault::source_bounds);
-        EXPECT_TRUE(region.untouched());
+        CHECK(region.untouched());
     }
     expect_refused("a wrapping MO", send_message(1, eight, -4U), Fault::invalid_offset);
 }
 
-TEST_F(Hostile, a_scribbled_ring_is_terminated) {
-    const Data header = write_message(memory.key, 0).ulpdu();
+SOLO_TEST(Hostile, a_scribbled_ring_is_terminated) {
+    const Data header = write_message(memory.rmr_context, 0).ulpdu();
     const auto bulk_piece = [&](std::uint64_t position, std::uint64_t size) {
         return header + bytes_of(position) + bytes_of(size);
     };
@@ -204,67 +209,67 @@ TEST_F(Hostile, a_scribbled_ring_is_terminated) {
         {"a bulk piece over the end", bulk_piece(shm::bulk_size - 64, 65), 30, 1},
     };
     for (const auto& [what, body, size, bulk] : records) {
-        SCOPED_TRACE(what);
-        const Endpoint endpoint(host);
+        in_case(what);
+        const ScopedEndpoint endpoint(host);
         const auto ring = move_to_ring(endpoint);
         std::byte* record = ring->outward().lines.data();
         std::ranges::copy(body, record + 8);
         const Data stamp = Data() + bytes_of(0x80000000U) + bytes_of(size) + bytes_of(bulk);
         publish(record, stamp);
         ring->ring_doorbell();
-        EXPECT_EQ(ring->fault(), Fault::ddp_catastrophe);
-        EXPECT_EQ(endpoint.next_change(), broken);
-        EXPECT_TRUE(memory.untouched());
+        CHECK_EQ(ring->fault(), Fault::ddp_catastrophe);
+        CHECK_EQ(endpoint.next_connection_event(), broken);
+        CHECK(memory.untouched());
     }
 
-    const Endpoint endpoint(host);
+    const ScopedEndpoint endpoint(host);
     const auto ring = move_to_ring(endpoint);
     ring->inward().lines_read = 1000; // of which none was written
-    endpoint.post_send(memory.all());
-    EXPECT_EQ(ring->fault(), Fault::ddp_catastrophe);
-    EXPECT_EQ(endpoint.next_change(), broken);
+    OK(endpoint.post_send(memory));
+    CHECK_EQ(ring->fault(), Fault::ddp_catastrophe);
+    CHECK_EQ(endpoint.next_connection_event(), broken);
 }
 
-TEST_F(Hostile, a_segment_full_of_noise_harms_nobody_else) {
+SOLO_TEST(Hostile, a_segment_full_of_noise_harms_nobody_else) {
     for (unsigned seed = 0; seed < 8; ++seed) {
-        const Endpoint endpoint(host);
+        const ScopedEndpoint endpoint(host);
         const auto ring = move_to_ring(endpoint);
         std::ranges::copy(noise(sizeof ring->layout.rings, seed), ring->memory.data());
         ring->ring_doorbell();
         client.exchange();
-        endpoint.post_send(memory.all());
-        EXPECT_EQ(endpoint.next_change(), broken);
-        EXPECT_EQ(endpoint.next_request().status, DAT_DTO_ERR_FLUSHED);
+        OK(endpoint.post_send(memory));
+        CHECK_EQ(endpoint.next_connection_event(), broken);
+        CHECK_EQ(endpoint.next_request().status, DAT_DTO_ERR_FLUSHED);
     }
-    EXPECT_TRUE(memory.untouched());
+    CHECK(memory.untouched());
 }
 
-TEST_F(Hostile, a_bad_segment_or_token_keeps_the_connection_on_tcp) {
+SOLO_TEST(Hostile, a_bad_segment_or_token_keeps_the_connection_on_tcp) {
     const os::Descriptor unsealed(memfd_create("unsealed", MFD_CLOEXEC), "memfd_create");
-    ASSERT_EQ(ftruncate(unsealed.get(), sizeof(shm::Layout)), 0);
+    CHECK_EQ(ftruncate(unsealed.get(), sizeof(shm::Layout)), 0);
     const os::Descriptor small = os::SharedMemory::create_segment(4096);
     const os::Descriptor sound = os::SharedMemory::create_segment(sizeof(shm::Layout));
     for (const os::Descriptor* segment : {&unsealed, &small, &sound}) {
-        const Endpoint endpoint(host);
+        const ScopedEndpoint endpoint(host);
         Peer peer(host);
         Data offer = RingPeer::propose(peer, host, endpoint);
         if (segment == &sound) offer[RingPeer::secret_size] ^= std::byte{1};
         const os::Socket socket = RingPeer::pass(offer, *segment);
-        EXPECT_EQ(peer.next().header, control_message({Kind::decline}).header);
-        EXPECT_EQ(endpoint.next_change(), established);
-        EXPECT_EQ(endpoint.path(), "tcp");
+        CHECK_EQ(peer.next().header, control_message({Kind::decline}).header);
+        CHECK_EQ(endpoint.next_connection_event(), established);
+        CHECK_TEXT(endpoint.path(), "tcp");
     }
 }
 
-TEST_F(Hostile, data_in_the_middle_of_a_move_is_terminated) {
-    const Endpoint endpoint(host);
+SOLO_TEST(Hostile, data_in_the_middle_of_a_move_is_terminated) {
+    const ScopedEndpoint endpoint(host);
     Peer peer(host);
     RingPeer::propose(peer, host, endpoint);
-    peer.send(write_message(memory.key, 0, text("early")));
-    EXPECT_EQ(peer.fault(), Fault::unexpected_opcode);
-    EXPECT_EQ(endpoint.next_change(), DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
-    EXPECT_TRUE(memory.untouched());
+    peer.send(write_message(memory.rmr_context, 0, text("early")));
+    CHECK_EQ(peer.fault(), Fault::unexpected_opcode);
+    CHECK_EQ(endpoint.next_connection_event(), DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+    CHECK(memory.untouched());
 }
 
 } // namespace
-} // namespace dapple::rig
+} // namespace dapple::test

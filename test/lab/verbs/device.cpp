@@ -11,7 +11,7 @@
 
 #include "test/lab/verbs/fixtures.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 struct Choice : Side {
@@ -185,4 +185,4 @@ PAIR_TEST(Removal, every_connection_breaks_and_the_adapter_can_be_closed) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

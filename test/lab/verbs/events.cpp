@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 constexpr DAT_COMPLETION_FLAGS suppress = DAT_COMPLETION_SUPPRESS_FLAG;
@@ -195,4 +195,4 @@ PAIR_TEST(Events, a_shared_queue_grows_beyond_its_size_on_the_device) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

@@ -6,9 +6,9 @@
 
 #include <cstdlib>
 
-#include "test/conformance/harness/side.hpp"
+#include "test/harness/side.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 
 struct Listening {
     Listening() {
@@ -38,20 +38,4 @@ struct NamedAdapter : Choosing, Adapter {
     using Choosing::Choosing;
 };
 
-// Takes over this process's standard error.
-class Log {
-public:
-    Log() { CHECK(dup2(file_, STDERR_FILENO) >= 0); }
-
-    std::string text() const {
-        std::string all(4096, '\0');
-        all.resize(pread(file_, all.data(), all.size(), 0));
-        return all;
-    }
-    bool says(std::string_view words) const { return text().find(words) != std::string::npos; }
-
-private:
-    int file_ = memfd_create("log", 0);
-};
-
-} // namespace dapple::conformance
+} // namespace dapple::test

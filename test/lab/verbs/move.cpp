@@ -7,7 +7,7 @@
 
 #include "test/lab/verbs/fixtures.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 // Copies both ways until both streams have ended.
@@ -124,4 +124,4 @@ PAIR_TEST(FailedMove, a_device_that_cannot_be_reached_leaves_both_on_the_socket)
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

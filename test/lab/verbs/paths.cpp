@@ -6,7 +6,7 @@
 
 #include "test/lab/verbs/fixtures.hpp"
 
-namespace dapple::conformance {
+namespace dapple::test {
 namespace {
 
 // Each client is an adapter of this process. Those in software come by converted sockets.
@@ -160,4 +160,4 @@ PAIR_TEST(Threads, two_with_their_own_evds_share_a_device) {
 }
 
 } // namespace
-} // namespace dapple::conformance
+} // namespace dapple::test

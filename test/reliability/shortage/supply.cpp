@@ -21,7 +21,7 @@
 #include <new>
 #include <tuple>
 
-using namespace dapple::reliability;
+using namespace dapple::test;
 
 namespace {
 
@@ -140,7 +140,7 @@ struct Header {
     std::uint32_t mark = ours;
 };
 
-void* allocate(std::size_t size, std::size_t alignment = sizeof(Header)) {
+void* take_block(std::size_t size, std::size_t alignment = sizeof(Header)) {
     alignment = std::max(alignment, sizeof(Header));
     void* start = heap.grants() ? __libc_memalign(alignment, alignment + size) : nullptr;
     if (!start) {
@@ -163,7 +163,7 @@ void release(void* block) {
 } // namespace
 
 void* malloc(size_t size) noexcept {
-    return allocate(size);
+    return take_block(size);
 }
 
 void free(void* block) noexcept {
@@ -171,12 +171,12 @@ void free(void* block) noexcept {
 }
 
 void* calloc(size_t count, size_t size) noexcept {
-    void* block = allocate(count * size);
+    void* block = take_block(count * size);
     return block ? std::memset(block, 0, count * size) : nullptr;
 }
 
 void* realloc(void* old, size_t size) noexcept {
-    void* block = allocate(size);
+    void* block = take_block(size);
     if (block && old) {
         std::memcpy(block, old, std::min(size, Header::of(old).size));
         release(old);
@@ -185,7 +185,7 @@ void* realloc(void* old, size_t size) noexcept {
 }
 
 int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
-    *block = allocate(size, alignment);
+    *block = take_block(size, alignment);
     return *block ? 0 : ENOMEM;
 }
 

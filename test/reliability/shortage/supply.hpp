@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-namespace dapple::reliability {
+namespace dapple::test {
 
 /// Requests for one resource, from all threads.
 class Supply {
@@ -43,4 +43,4 @@ inline constinit Supply shared_pages;
 inline constinit Supply epoll_watches;
 inline constinit std::atomic<long> live_blocks = 0;
 
-} // namespace dapple::reliability
+} // namespace dapple::test

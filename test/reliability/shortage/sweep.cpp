@@ -1,10 +1,10 @@
 // Each allocation, and each call that makes a descriptor, fails in turn.
 #include <dat2/dat_iw_extensions.h>
 
+#include "test/harness/network.hpp"
 #include "test/reliability/shortage/supply.hpp"
-#include "test/reliability/support/network.hpp"
 
-namespace dapple::reliability {
+namespace dapple::test {
 namespace {
 
 /// The life of an adapter, from open to close, during which `supply` may run out. A call may then
@@ -20,8 +20,7 @@ public:
         const Descriptor callee = listener.accept();
         supply_.run_out_after(granted, lasting);
         open();
-        const std::array<Endpoint, 4> ends{make_endpoint(), make_endpoint(), make_endpoint(),
-                                           make_endpoint()};
+        const std::array<Endpoint, 4> ends{make_ep(), make_ep(), make_ep(), make_ep()};
         DAT_CONN_QUAL qualifier = 0;
         DAT_HANDLE point = nullptr;
         call([&] {
@@ -29,29 +28,31 @@ public:
         });
         call([&] { return ends[0].connect(loopback(qualifier)); });
         converse(ends[0], ends[1]);
-        call([&] { return dat_iw_ssp_create(ia_, callee, ends[3].ep, evd_, nullptr, 0, &point); });
         call([&] {
-            return dat_iw_socket_connect(ends[2].ep, caller, DAT_TIMEOUT_INFINITE, 0, nullptr);
+            return dat_iw_ssp_create(ia_, callee, ends[3].handle, evd_, nullptr, 0, &point);
+        });
+        call([&] {
+            return dat_iw_socket_connect(ends[2].handle, caller, DAT_TIMEOUT_INFINITE, 0, nullptr);
         });
         converse(ends[2], ends[3]);
-        ok(dat_ia_close(ia_, DAT_CLOSE_ABRUPT_FLAG));
+        OK(dat_ia_close(ia_, DAT_CLOSE_ABRUPT_FLAG));
         supply_.restore();
     }
 
     void open_ia() {
         DAT_EVD_HANDLE async = nullptr;
-        call([&] { return dat_ia_open(options().ia.c_str(), 8, &async, &ia_); });
+        call([&] { return dat_ia_open(options().ia_name.c_str(), 8, &async, &ia_); });
     }
 
 private:
-    static constexpr std::size_t size = 40 * kibibyte;
+    static constexpr std::size_t size = 40 * kib;
 
     void call(const auto& function, Where where = here()) {
         DAT_RETURN result = function();
         if (result == DAT_SUCCESS) return;
         supply_.restore();
         if (supply_.refusals() > 0 && is(result, DAT_INSUFFICIENT_RESOURCES)) result = function();
-        ok(result, where);
+        OK_AT(result, where);
     }
 
     void open() {
@@ -60,7 +61,7 @@ private:
         DAT_FD descriptor = -1;
         DAT_SRQ_ATTR attributes{.max_recv_dtos = 1, .max_recv_iov = 1};
         call([&] { return dat_pz_create(ia_, &pz_); });
-        call([&] { return buffer_.enrol(ia_, pz_); });
+        call([&] { return buffer_.create_lmr(ia_, pz_); });
         call([&] {
             return dat_cno_create(ia_, {nullptr, [](DAT_PVOID, DAT_EVD_HANDLE) {}}, &other);
         });
@@ -75,9 +76,9 @@ private:
         CHECK_EQ(take_event().event_number, DAT_SOFTWARE_EVENT);
     }
 
-    Endpoint make_endpoint() {
+    Endpoint make_ep() {
         Endpoint made;
-        call([&] { return dat_ep_create(ia_, pz_, evd_, evd_, evd_, nullptr, &made.ep); });
+        call([&] { return dat_ep_create(ia_, pz_, evd_, evd_, evd_, nullptr, &made.handle); });
         return made;
     }
 
@@ -103,7 +104,8 @@ private:
             case DAT_CONNECTION_REQUEST_EVENT:
                 if (std::exchange(requested, true)) break;
                 call([&] {
-                    return dat_cr_accept(data.cr_arrival_event_data.cr_handle, far.ep, 0, nullptr);
+                    return dat_cr_accept(data.cr_arrival_event_data.cr_handle, far.handle, 0,
+                                         nullptr);
                 });
                 ++open_ends;
                 break;
@@ -112,21 +114,21 @@ private:
                     Endpoint{data.connect_event_data.ep_handle}.expect_path();
                 if (++established == 2) post(near, far);
                 break;
-            case DAT_DTO_COMPLETION_EVENT: check(data.dto_completion_event_data); [[fallthrough]];
+            case DAT_DTO_COMPLETION_EVENT: compare(data.dto_completion_event_data); [[fallthrough]];
             case DAT_RMR_BIND_COMPLETION_EVENT:
                 CHECK(in_flight_ > 0);
-                if (--in_flight_ == 0) ok(dat_ep_disconnect(near.ep, DAT_CLOSE_GRACEFUL_FLAG));
+                if (--in_flight_ == 0) OK(dat_ep_disconnect(near.handle, DAT_CLOSE_GRACEFUL_FLAG));
                 break;
             default:
                 CHECK(supply_.refusals() > 0 ||
                       event.event_number == DAT_CONNECTION_EVENT_DISCONNECTED);
-                if (requested || data.connect_event_data.ep_handle == near.ep) --open_ends;
+                if (requested || data.connect_event_data.ep_handle == near.handle) --open_ends;
             }
         }
         heartbeat();
     }
 
-    Buffer area(std::size_t index) const { return buffer_.part(index * size, size); }
+    Buffer area(std::size_t index) const { return buffer_.slice(index * size, size); }
 
     /// The Send has to wait for its receive, and the Read has more segments than a record holds.
     void post(const Endpoint& near, const Endpoint& far) {
@@ -134,38 +136,38 @@ private:
         area(0).fill(0);
         std::array<DAT_LMR_TRIPLET, 16> pieces{};
         for (std::size_t n = 0; n < pieces.size(); ++n) {
-            pieces[n] = area(3).part(n * size / pieces.size(), size / pieces.size()).local();
+            pieces[n] = area(3).slice(n * size / pieces.size(), size / pieces.size()).local();
         }
         const DAT_LMR_TRIPLET window = area(2).local();
         const DAT_RMR_TRIPLET written = area(2).remote();
         DAT_RMR_CONTEXT key = 0;
-        call([&] { return near.send(area(0)); });
-        call([&] { return near.write(area(0), written); });
+        call([&] { return near.post_send(area(0)); });
+        call([&] { return near.post_write(area(0), written); });
         call([&] {
-            return dat_ep_post_rdma_read(near.ep, pieces.size(), pieces.data(), cookie_of(3),
+            return dat_ep_post_rdma_read(near.handle, pieces.size(), pieces.data(), cookie_of(3),
                                          &written, no_flags);
         });
         call([&] {
             return dat_rmr_bind(rmr_, buffer_.lmr, &window, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA,
-                                near.ep, {}, no_flags, &key);
+                                near.handle, {}, no_flags, &key);
         });
         DAT_EVD_HANDLE unused = nullptr;
         DAT_CNO_HANDLE cno = nullptr;
         call([&] { return dat_cno_create(ia_, {}, &cno); });
         dat_cno_wait(cno, 500, &unused); // lets the Send arrive
-        call([&] { return far.receive(area(1), 1); });
+        call([&] { return far.post_recv(area(1), 1); });
         in_flight_ = 5;
     }
 
     /// The cookie is the area that the data must now be in.
-    void check(const DAT_DTO_COMPLETION_EVENT_DATA& completion) const {
+    void compare(const DAT_DTO_COMPLETION_EVENT_DATA& completion) const {
         if (completion.status != DAT_DTO_SUCCESS) return CHECK(supply_.refusals() > 0);
         CHECK(area(completion.user_cookie.as_64).holds(0));
     }
 
     Supply& supply_;
     std::array<std::uint8_t, 4 * size> memory_{};
-    Buffer buffer_{memory_};
+    Buffer buffer_{memory_.data(), memory_.size()};
     DAT_IA_HANDLE ia_ = nullptr;
     DAT_PZ_HANDLE pz_ = nullptr;
     DAT_EVD_HANDLE evd_ = nullptr;
@@ -175,8 +177,8 @@ private:
 
 /// Makes what lasts for the life of the process, the pool of handles above all.
 void warm_up() {
-    const Adapter adapter;
-    for (int count = 0; count < 5000; ++count) adapter.make_evd(DAT_EVD_SOFTWARE_FLAG);
+    const Host host;
+    for (int count = 0; count < 5000; ++count) host.make_evd(DAT_EVD_SOFTWARE_FLAG);
     Life(heap).run(1L << 40, false);
 }
 
@@ -196,24 +198,25 @@ void sweep(Supply& supply) {
         } while (supply.refusals() > 0);
         CHECK(granted > 1);
         if (pass < 2)
-            note("{} points, {}", granted - 1, lasting ? "and all after each" : "each alone");
+            print_figure("{} points, {}", granted - 1,
+                         lasting ? "and all after each" : "each alone");
     }
 }
 
-CASE(shortage, each_allocation_fails_in_turn) {
+BARE_TEST(shortage, each_allocation_fails_in_turn) {
     sweep(heap);
 }
 
-CASE(shortage, each_descriptor_fails_in_turn) {
+BARE_TEST(shortage, each_descriptor_fails_in_turn) {
     sweep(descriptors);
 }
 
 // It reads dat.conf and loads the provider, which happens once in a process.
-CASE(shortage, each_allocation_of_the_first_open_fails_in_turn) {
+BARE_TEST(shortage, each_allocation_of_the_first_open_fails_in_turn) {
     setenv("DAPPLE_LOG", "off", 0);
     long granted = 0;
     for (bool refused = true; refused; ++granted) {
-        Child child([&](const Peer& parent) {
+        Child child([&](const Channel& parent) {
             heap.run_out_after(granted, false);
             Life(heap).open_ia();
             heap.restore();
@@ -222,32 +225,32 @@ CASE(shortage, each_allocation_of_the_first_open_fails_in_turn) {
         });
         refused = child.peer().hear<bool>();
     }
-    note("{} points", granted - 1);
+    print_figure("{} points", granted - 1);
 }
 
 #ifndef DAPPLE_SANITIZED // a sanitizer needs descriptors of its own
 
 // Only a real limit reaches the files that the C library and the loader open.
-CASE(shortage, each_descriptor_of_the_first_open_fails_in_turn) {
+BARE_TEST(shortage, each_descriptor_of_the_first_open_fails_in_turn) {
     setenv("DAPPLE_LOG", "off", 0);
     rlimit usual{};
     CHECK(getrlimit(RLIMIT_NOFILE, &usual) == 0);
     int refusals = 0;
     for (bool refused = true; refused; refusals += refused) {
-        Child child([&](const Peer& parent) {
+        Child child([&](const Channel& parent) {
             const auto open_ia = [] {
                 DAT_EVD_HANDLE async = nullptr;
                 DAT_IA_HANDLE ia = nullptr;
-                return dat_ia_open(options().ia.c_str(), 8, &async, &ia);
+                return dat_ia_open(options().ia_name.c_str(), 8, &async, &ia);
             };
             const int before = count_descriptors();
             set_limit(RLIMIT_NOFILE, refusals);
             const DAT_RETURN result = open_ia();
             set_limit(RLIMIT_NOFILE, usual.rlim_cur);
             if (result != DAT_SUCCESS) {
-                if (!is(result, DAT_INSUFFICIENT_RESOURCES)) ok(result);
+                if (!is(result, DAT_INSUFFICIENT_RESOURCES)) OK(result);
                 CHECK_EQ(count_descriptors(), before);
-                ok(open_ia());
+                OK(open_ia());
             }
             parent.tell(result != DAT_SUCCESS);
             _exit(0);
@@ -255,10 +258,10 @@ CASE(shortage, each_descriptor_of_the_first_open_fails_in_turn) {
         refused = child.peer().hear<bool>();
     }
     CHECK(refusals > 0);
-    note("it needs a limit of {}", refusals);
+    print_figure("it needs a limit of {}", refusals);
 }
 
 #endif
 
 } // namespace
-} // namespace dapple::reliability
+} // namespace dapple::test

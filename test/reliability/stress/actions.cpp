@@ -2,9 +2,9 @@
 #include <dat2/dat_ib_extensions.h>
 #include <dat2/dat_iw_extensions.h>
 
-#include "test/reliability/stress/worker.hpp"
+#include "test/reliability/stress/actor.hpp"
 
-namespace dapple::reliability {
+namespace dapple::test {
 namespace {
 
 using Entry = Ledger::Entry;
@@ -13,8 +13,8 @@ using Kind = Ledger::Kind;
 char wild_mark; // the private data of a wild connection
 
 template <auto Call, Type Of>
-DAT_RETURN call(Worker& w) {
-    return Call(w.pick(Of));
+DAT_RETURN call(Actor& a) {
+    return Call(a.pick(Of));
 }
 
 template <class Mask, class Parameters>
@@ -24,26 +24,26 @@ DAT_RETURN query_with(DAT_RETURN (*function)(DAT_HANDLE, Mask, Parameters*), DAT
 }
 
 template <auto Call, Type Of>
-DAT_RETURN query(Worker& w) {
-    return query_with(Call, w.pick(Of));
+DAT_RETURN query(Actor& a) {
+    return query_with(Call, a.pick(Of));
 }
 
 template <auto Call, Type Of>
-DAT_RETURN set_count(Worker& w) {
-    return Call(w.pick(Of), static_cast<DAT_COUNT>(w.random.magnitude(7)));
+DAT_RETURN set_count(Actor& a) {
+    return Call(a.pick(Of), static_cast<DAT_COUNT>(a.random.magnitude(7)));
 }
 
 template <Kind Of, auto Post>
-DAT_RETURN post(Worker& w) {
-    return w.post(Of, Post);
+DAT_RETURN post(Actor& a) {
+    return a.post(Of, Post);
 }
 
-DAT_EP_HANDLE busy_ep(Worker& w) {
-    return w.pick(w.random.one_in(16) ? Type::ep : Type::connected_ep);
+DAT_EP_HANDLE busy_ep(Actor& a) {
+    return a.pick(a.random.one_in(16) ? Type::ep : Type::connected_ep);
 }
 
-DAT_TIMEOUT some_timeout(Worker& w) {
-    return w.random.one_in(2) ? DAT_TIMEOUT_INFINITE : w.random.magnitude(16);
+DAT_TIMEOUT some_timeout(Actor& a) {
+    return a.random.one_in(2) ? DAT_TIMEOUT_INFINITE : a.random.magnitude(16);
 }
 
 DAT_OS_WAIT_PROXY_AGENT agent() {
@@ -52,11 +52,11 @@ DAT_OS_WAIT_PROXY_AGENT agent() {
 
 /// A buffer in three segments, any of which may be empty.
 struct Scattered {
-    Scattered(Worker& w, const Buffer& buffer) {
-        const std::size_t second = w.random.below(buffer.size() + 1);
-        const std::size_t first = w.random.below(second + 1);
-        segments = {buffer.part(0, first).local(), buffer.part(first, second - first).local(),
-                    buffer.part(second, buffer.size() - second).local()};
+    Scattered(Actor& a, const Buffer& buffer) {
+        const std::size_t second = a.random.below(buffer.size + 1);
+        const std::size_t first = a.random.below(second + 1);
+        segments = {buffer.slice(0, first).local(), buffer.slice(first, second - first).local(),
+                    buffer.slice(second, buffer.size - second).local()};
     }
     operator DAT_LMR_TRIPLET*() { return segments.data(); }
 
@@ -66,184 +66,178 @@ struct Scattered {
 
 // Posting.
 
-DAT_RETURN receive(Worker& w, const Entry& e) {
-    return dat_ep_post_recv(busy_ep(w), Scattered::count, Scattered(w, e.sink), cookie_of(e.number),
+DAT_RETURN receive(Actor& a, const Entry& e) {
+    return dat_ep_post_recv(busy_ep(a), Scattered::count, Scattered(a, e.sink), cookie_of(e.number),
                             no_flags);
 }
 
-DAT_RETURN shared_receive(Worker& w, const Entry& e) {
-    return dat_srq_post_recv(w.pick(Type::srq), Scattered::count, Scattered(w, e.sink),
+DAT_RETURN shared_receive(Actor& a, const Entry& e) {
+    return dat_srq_post_recv(a.pick(Type::srq), Scattered::count, Scattered(a, e.sink),
                              cookie_of(e.number));
 }
 
-DAT_RETURN send(Worker& w, const Entry& e) {
-    return dat_ep_post_send(busy_ep(w), Scattered::count, Scattered(w, e.source),
+DAT_RETURN send(Actor& a, const Entry& e) {
+    return dat_ep_post_send(busy_ep(a), Scattered::count, Scattered(a, e.source),
                             cookie_of(e.number), e.flags);
 }
 
-DAT_RETURN send_with_invalidate(Worker& w, const Entry& e) {
-    return dat_ep_post_send_with_invalidate(busy_ep(w), Scattered::count, Scattered(w, e.source),
+DAT_RETURN send_with_invalidate(Actor& a, const Entry& e) {
+    return dat_ep_post_send_with_invalidate(busy_ep(a), Scattered::count, Scattered(a, e.source),
                                             cookie_of(e.number), e.flags, DAT_TRUE,
-                                            w.round.remote_keys.pick(w.random));
+                                            a.round.remote_keys.pick(a.random));
 }
 
-DAT_RETURN write(Worker& w, const Entry& e) {
+DAT_RETURN write(Actor& a, const Entry& e) {
     const DAT_RMR_TRIPLET sink = e.sink.remote();
-    return dat_ep_post_rdma_write(busy_ep(w), Scattered::count, Scattered(w, e.source),
+    return dat_ep_post_rdma_write(busy_ep(a), Scattered::count, Scattered(a, e.source),
                                   cookie_of(e.number), &sink, e.flags);
 }
 
-DAT_RETURN write_with_immediate(Worker& w, const Entry& e) {
+DAT_RETURN write_with_immediate(Actor& a, const Entry& e) {
     const DAT_RMR_TRIPLET sink = e.sink.remote();
-    return dat_ib_post_rdma_write_immed(busy_ep(w), Scattered::count, Scattered(w, e.source),
+    return dat_ib_post_rdma_write_immed(busy_ep(a), Scattered::count, Scattered(a, e.source),
                                         cookie_of(e.number), &sink, e.number, e.flags);
 }
 
-DAT_RETURN read(Worker& w, const Entry& e) {
+DAT_RETURN read(Actor& a, const Entry& e) {
     const DAT_RMR_TRIPLET source = e.source.remote();
-    return dat_ep_post_rdma_read(busy_ep(w), Scattered::count, Scattered(w, e.sink),
+    return dat_ep_post_rdma_read(busy_ep(a), Scattered::count, Scattered(a, e.sink),
                                  cookie_of(e.number), &source, e.flags);
 }
 
-DAT_RETURN read_to_rmr(Worker& w, const Entry& e) {
+DAT_RETURN read_to_rmr(Actor& a, const Entry& e) {
     const DAT_RMR_TRIPLET source = e.source.remote();
     const DAT_RMR_TRIPLET sink = e.sink.remote();
-    return dat_ep_post_rdma_read_to_rmr(busy_ep(w), &sink, cookie_of(e.number), &source, e.flags);
+    return dat_ep_post_rdma_read_to_rmr(busy_ep(a), &sink, cookie_of(e.number), &source, e.flags);
 }
 
-DAT_RETURN fetch_and_add(Worker& w, const Entry& e) {
+DAT_RETURN fetch_and_add(Actor& a, const Entry& e) {
     const DAT_LMR_TRIPLET result = e.sink.local();
-    const DAT_RMR_TRIPLET counter = w.round.ledger.counter().remote();
-    return dat_ib_post_fetch_and_add(busy_ep(w), 1, &result, cookie_of(e.number), &counter,
+    const DAT_RMR_TRIPLET counter = a.round.ledger.counter().remote();
+    return dat_ib_post_fetch_and_add(busy_ep(a), 1, &result, cookie_of(e.number), &counter,
                                      e.flags);
 }
 
 /// The counter never matches, so it must not change.
-DAT_RETURN compare_and_swap(Worker& w, const Entry& e) {
+DAT_RETURN compare_and_swap(Actor& a, const Entry& e) {
     const DAT_LMR_TRIPLET result = e.sink.local();
-    const DAT_RMR_TRIPLET counter = w.round.ledger.counter().remote();
-    return dat_ib_post_cmp_and_swap(busy_ep(w), ~0ULL, ~0ULL, &result, cookie_of(e.number),
+    const DAT_RMR_TRIPLET counter = a.round.ledger.counter().remote();
+    return dat_ib_post_cmp_and_swap(busy_ep(a), ~0ULL, ~0ULL, &result, cookie_of(e.number),
                                     &counter, e.flags);
 }
 
-DAT_RETURN bind(Worker& w, const Entry& e) {
-    const DAT_LMR_TRIPLET all = w.round.memory.local();
+DAT_RETURN bind(Actor& a, const Entry& e) {
+    const DAT_LMR_TRIPLET all = a.round.memory.local();
     DAT_RMR_CONTEXT key = 0;
     const DAT_RETURN result =
-        dat_rmr_bind(w.pick(Type::rmr), w.round.memory.lmr, &all, DAT_MEM_PRIV_ALL_FLAG,
-                     DAT_VA_TYPE_VA, busy_ep(w), cookie_of(e.number), e.flags, &key);
-    if (key != 0) w.round.remote_keys.add(key);
+        dat_rmr_bind(a.pick(Type::rmr), a.round.memory.lmr, &all, DAT_MEM_PRIV_ALL_FLAG,
+                     DAT_VA_TYPE_VA, busy_ep(a), cookie_of(e.number), e.flags, &key);
+    if (key != 0) a.round.remote_keys.add(key);
     return result;
 }
 
 // Events.
 
-DAT_RETURN dequeue(Worker& w) {
-    DAT_EVD_HANDLE evd = w.random.one_in(8) ? w.pick(Type::evd) : w.lasting_evd();
+DAT_RETURN dequeue(Actor& a) {
+    DAT_EVD_HANDLE evd = a.random.one_in(8) ? a.pick(Type::evd) : a.lasting_evd();
     DAT_EVENT event;
-    const DAT_RETURN result = w.take(dat_evd_dequeue(evd, &event), event);
+    const DAT_RETURN result = a.take(dat_evd_dequeue(evd, &event), event);
     for (int more = 0; more < 4 && result == DAT_SUCCESS; ++more) {
-        w.take(dat_evd_dequeue(evd, &event), event);
+        a.take(dat_evd_dequeue(evd, &event), event);
     }
     return result;
 }
 
-DAT_RETURN wait(Worker& w) {
+DAT_RETURN wait(Actor& a) {
     DAT_EVENT event;
     DAT_COUNT more = 0;
-    return w.take(dat_evd_wait(w.some_evd(), w.random.magnitude(10) - 1,
-                               static_cast<DAT_COUNT>(w.random.magnitude(2)), &event, &more),
+    return a.take(dat_evd_wait(a.some_evd(), a.random.magnitude(10) - 1,
+                               static_cast<DAT_COUNT>(a.random.magnitude(2)), &event, &more),
                   event);
 }
 
-DAT_RETURN wait_on_cno(Worker& w) {
+DAT_RETURN wait_on_cno(Actor& a) {
     DAT_EVD_HANDLE evd = nullptr;
-    return w.random.one_in(2) ? dat_cno_wait(w.pick(Type::cno), w.random.magnitude(10) - 1, &evd)
-                              : dat_cno_trigger(w.pick(Type::cno), &evd);
-}
-
-DAT_RETURN post_software_event(Worker& w) {
-    const DAT_EVENT event{.event_number = DAT_SOFTWARE_EVENT};
-    return dat_evd_post_se(w.some_evd(), &event);
+    return a.random.one_in(2) ? dat_cno_wait(a.pick(Type::cno), a.random.magnitude(10) - 1, &evd)
+                              : dat_cno_trigger(a.pick(Type::cno), &evd);
 }
 
 // Connections.
 
-DAT_RETURN connect_in_order(Worker& w) {
-    return Endpoint{w.make_endpoint(Manner::orderly)}.connect(loopback(w.round.qualifier));
+DAT_RETURN connect_in_order(Actor& a) {
+    return Endpoint{a.make_endpoint(Manner::orderly)}.connect(loopback(a.round.qualifier));
 }
 
-DAT_RETURN connect_wildly(Worker& w) {
-    Target target = w.some_target();
-    target.address.sin_port = htons(target.qualifier);
-    DAT_EP_HANDLE ep = w.random.one_in(2) ? w.make_endpoint(Manner::wild) : w.pick(Type::ep);
-    switch (w.random.below(4)) {
+DAT_RETURN connect_wildly(Actor& a) {
+    Target target = a.some_target().with_port();
+    DAT_EP_HANDLE ep = a.random.one_in(2) ? a.make_endpoint(Manner::wild) : a.pick(Type::ep);
+    switch (a.random.below(4)) {
     case 0:
-        return dat_ep_dup_connect(ep, busy_ep(w), some_timeout(w), 1, &wild_mark,
+        return dat_ep_dup_connect(ep, busy_ep(a), some_timeout(a), 1, &wild_mark,
                                   DAT_QOS_BEST_EFFORT);
-    case 1: return dat_ep_common_connect(ep, target.as_address(), some_timeout(w), 1, &wild_mark);
+    case 1: return dat_ep_common_connect(ep, target.address(), some_timeout(a), 1, &wild_mark);
     default:
-        return dat_ep_connect(ep, target.as_address(), target.qualifier, some_timeout(w), 1,
+        return dat_ep_connect(ep, target.address(), target.qualifier, some_timeout(a), 1,
                               &wild_mark, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
     }
 }
 
 /// Two threads may get each other's sockets, which does no harm.
-DAT_RETURN convert_socket(Worker& w) {
-    const Descriptor caller = dial(w.round.plain_listener.target);
-    const Descriptor callee = w.round.plain_listener.accept();
-    dat_iw_socket_connect(w.make_endpoint(Manner::wild), caller, some_timeout(w), 1, &wild_mark);
-    return w.make(Type::ssp, [&](DAT_HANDLE* ssp) {
-        return dat_iw_ssp_create(w.round.ia, callee, w.make_endpoint(Manner::wild), w.some_evd(),
+DAT_RETURN convert_socket(Actor& a) {
+    const Descriptor caller = dial(a.round.plain_listener.target);
+    const Descriptor callee = a.round.plain_listener.accept();
+    dat_iw_socket_connect(a.make_endpoint(Manner::wild), caller, some_timeout(a), 1, &wild_mark);
+    return a.make(Type::ssp, [&](DAT_HANDLE* ssp) {
+        return dat_iw_ssp_create(a.round.ia, callee, a.make_endpoint(Manner::wild), a.some_evd(),
                                  nullptr, 0, ssp);
     });
 }
 
-DAT_RETURN accept(Worker& w) {
-    DAT_EP_HANDLE ep = w.random.one_in(2) ? w.make_endpoint(Manner::wild) : w.pick(Type::ep);
-    return dat_cr_accept(w.pick(Type::cr), ep, 1, &wild_mark);
+DAT_RETURN accept(Actor& a) {
+    DAT_EP_HANDLE ep = a.random.one_in(2) ? a.make_endpoint(Manner::wild) : a.pick(Type::ep);
+    return dat_cr_accept(a.pick(Type::cr), ep, 1, &wild_mark);
 }
 
-DAT_RETURN disconnect(Worker& w) {
-    return dat_ep_disconnect(w.pick(w.random.one_in(2) ? Type::ep : Type::connected_ep),
-                             w.random.one_in(2) ? DAT_CLOSE_ABRUPT_FLAG : DAT_CLOSE_GRACEFUL_FLAG);
+DAT_RETURN disconnect(Actor& a) {
+    return dat_ep_disconnect(a.pick(a.random.one_in(2) ? Type::ep : Type::connected_ep),
+                             a.random.one_in(2) ? DAT_CLOSE_ABRUPT_FLAG : DAT_CLOSE_GRACEFUL_FLAG);
 }
 
-DAT_RETURN modify_endpoint(Worker& w) {
-    const DAT_EP_PARAM changes{.pz_handle = w.some_pz(),
-                               .recv_evd_handle = w.lasting_evd(),
-                               .request_evd_handle = w.lasting_evd(),
-                               .connect_evd_handle = w.some_evd()};
-    return dat_ep_modify(w.pick(Type::ep),
+DAT_RETURN modify_endpoint(Actor& a) {
+    const DAT_EP_PARAM changes{.pz_handle = a.some_pz(),
+                               .recv_evd_handle = a.lasting_evd(),
+                               .request_evd_handle = a.lasting_evd(),
+                               .connect_evd_handle = a.some_evd()};
+    return dat_ep_modify(a.pick(Type::ep),
                          DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE |
                              DAT_EP_FIELD_REQUEST_EVD_HANDLE | DAT_EP_FIELD_CONNECT_EVD_HANDLE,
                          &changes);
 }
 
-DAT_RETURN inspect_endpoint(Worker& w) {
+DAT_RETURN inspect_endpoint(Actor& a) {
     DAT_EP_STATE state{};
     DAT_COUNT held = 0;
-    return w.random.one_in(2) ? dat_ep_get_status(busy_ep(w), &state, nullptr, nullptr)
-                              : dat_ep_recv_query(busy_ep(w), &held, nullptr);
+    return a.random.one_in(2) ? dat_ep_get_status(busy_ep(a), &state, nullptr, nullptr)
+                              : dat_ep_recv_query(busy_ep(a), &held, nullptr);
 }
 
-DAT_RETURN inspect_any(Worker& w) {
+DAT_RETURN inspect_any(Actor& a) {
     DAT_HANDLE_TYPE type{};
-    dat_set_consumer_context(w.pick_any(), {});
-    return dat_get_handle_type(w.pick_any(), &type);
+    dat_set_consumer_context(a.pick_any(), {});
+    return dat_get_handle_type(a.pick_any(), &type);
 }
 
 template <auto Call>
-DAT_RETURN synchronise(Worker& w) {
-    return Call(w.round.ia, Scattered(w, w.round.memory), Scattered::count);
+DAT_RETURN synchronise(Actor& a) {
+    return Call(a.round.ia, Scattered(a, a.round.memory), Scattered::count);
 }
 
-DAT_RETURN query_counters(Worker& w) {
+DAT_RETURN query_counters(Actor& a) {
     DAT_UINT64 value = 0;
-    return dat_ib_query_counters(w.round.ia, DCNT_IA_EP_CREATE, &value, w.random.one_in(2));
+    return dat_ib_query_counters(a.round.ia, DCNT_IA_EP_CREATE, &value, a.random.one_in(2));
 }
 
-DAT_RETURN list_providers(Worker&) {
+DAT_RETURN list_providers(Actor&) {
     std::array<DAT_PROVIDER_INFO, 16> entries;
     std::array<DAT_PROVIDER_INFO*, 16> places{};
     for (std::size_t n = 0; n < places.size(); ++n) places[n] = &entries[n];
@@ -254,60 +248,60 @@ DAT_RETURN list_providers(Worker&) {
 // Making objects. Each takes a place for the handle.
 
 template <Type Of, auto Create>
-DAT_RETURN make(Worker& w) {
-    return w.make(Of, [&](DAT_HANDLE* handle) { return Create(w, handle); });
+DAT_RETURN make(Actor& a) {
+    return a.make(Of, [&](DAT_HANDLE* handle) { return Create(a, handle); });
 }
 
-DAT_RETURN create_pz(Worker& w, DAT_HANDLE* pz) {
-    return dat_pz_create(w.round.ia, pz);
+DAT_RETURN create_pz(Actor& a, DAT_HANDLE* pz) {
+    return dat_pz_create(a.round.ia, pz);
 }
 
-DAT_RETURN create_lmr(Worker& w, DAT_HANDLE* lmr) {
-    Buffer again{w.round.memory.bytes};
-    const DAT_RETURN result = again.enrol(w.round.ia, w.some_pz());
-    w.round.local_keys.add(again.local_key);
-    w.round.remote_keys.add(again.remote_key);
+DAT_RETURN create_lmr(Actor& a, DAT_HANDLE* lmr) {
+    Buffer again = a.round.memory;
+    const DAT_RETURN result = again.create_lmr(a.round.ia, a.some_pz());
+    a.round.local_keys.add(again.lmr_context);
+    a.round.remote_keys.add(again.rmr_context);
     *lmr = again.lmr;
     return result;
 }
 
-DAT_RETURN create_rmr(Worker& w, DAT_HANDLE* rmr) {
-    return (w.random.one_in(2) ? dat_rmr_create : dat_rmr_create_for_ep)(w.some_pz(), rmr);
+DAT_RETURN create_rmr(Actor& a, DAT_HANDLE* rmr) {
+    return (a.random.one_in(2) ? dat_rmr_create : dat_rmr_create_for_ep)(a.some_pz(), rmr);
 }
 
-DAT_RETURN create_evd(Worker& w, DAT_HANDLE* evd) {
-    return dat_evd_create(w.round.ia, static_cast<DAT_COUNT>(w.random.magnitude(5)),
-                          w.random.one_in(2) ? w.pick(Type::cno) : nullptr, every_event, evd);
+DAT_RETURN create_evd(Actor& a, DAT_HANDLE* evd) {
+    return dat_evd_create(a.round.ia, static_cast<DAT_COUNT>(a.random.magnitude(5)),
+                          a.random.one_in(2) ? a.pick(Type::cno) : nullptr, every_event, evd);
 }
 
-DAT_RETURN create_cno(Worker& w, DAT_HANDLE* cno) {
+DAT_RETURN create_cno(Actor& a, DAT_HANDLE* cno) {
     DAT_FD descriptor = -1;
-    return w.random.one_in(2) ? dat_cno_create(w.round.ia, agent(), cno)
-                              : dat_cno_fd_create(w.round.ia, &descriptor, cno);
+    return a.random.one_in(2) ? dat_cno_create(a.round.ia, agent(), cno)
+                              : dat_cno_fd_create(a.round.ia, &descriptor, cno);
 }
 
-DAT_RETURN create_srq(Worker& w, DAT_HANDLE* srq) {
+DAT_RETURN create_srq(Actor& a, DAT_HANDLE* srq) {
     DAT_SRQ_ATTR attributes{.max_recv_dtos = 32, .max_recv_iov = Scattered::count};
-    return dat_srq_create(w.round.ia, w.some_pz(), &attributes, srq);
+    return dat_srq_create(a.round.ia, a.some_pz(), &attributes, srq);
 }
 
-DAT_RETURN create_psp(Worker& w, DAT_HANDLE* psp) {
-    const auto flags = w.random.one_in(2) ? DAT_PSP_CONSUMER_FLAG : DAT_PSP_PROVIDER_FLAG;
-    DAT_CONN_QUAL qualifier = w.some_target().qualifier;
-    if (w.random.one_in(4)) return dat_psp_create(w.round.ia, qualifier, w.some_evd(), flags, psp);
-    const DAT_RETURN result = dat_psp_create_any(w.round.ia, &qualifier, w.some_evd(), flags, psp);
-    w.round.qualifiers.add(qualifier);
+DAT_RETURN create_psp(Actor& a, DAT_HANDLE* psp) {
+    const auto flags = a.random.one_in(2) ? DAT_PSP_CONSUMER_FLAG : DAT_PSP_PROVIDER_FLAG;
+    DAT_CONN_QUAL qualifier = a.some_target().qualifier;
+    if (a.random.one_in(4)) return dat_psp_create(a.round.ia, qualifier, a.some_evd(), flags, psp);
+    const DAT_RETURN result = dat_psp_create_any(a.round.ia, &qualifier, a.some_evd(), flags, psp);
+    a.round.qualifiers.add(qualifier);
     return result;
 }
 
-DAT_RETURN create_rsp(Worker& w, DAT_HANDLE* rsp) {
-    return dat_rsp_create(w.round.ia, w.some_target().qualifier, w.make_endpoint(Manner::wild),
-                          w.some_evd(), rsp);
+DAT_RETURN create_rsp(Actor& a, DAT_HANDLE* rsp) {
+    return dat_rsp_create(a.round.ia, a.some_target().qualifier, a.make_endpoint(Manner::wild),
+                          a.some_evd(), rsp);
 }
 
-DAT_RETURN create_csp(Worker& w, DAT_HANDLE* csp) {
+DAT_RETURN create_csp(Actor& a, DAT_HANDLE* csp) {
     DAT_COMM comm{AF_INET, SOCK_STREAM, IPPROTO_TCP};
-    return dat_csp_create(w.round.ia, &comm, loopback(0).as_address(), w.some_evd(), csp);
+    return dat_csp_create(a.round.ia, &comm, loopback(0).address(), a.some_evd(), csp);
 }
 
 constexpr Action table[] = {
@@ -326,30 +320,30 @@ constexpr Action table[] = {
     {"evd_dequeue", 300, dequeue},
     {"evd_wait", 40, wait},
     {"cno_wait", 10, wait_on_cno},
-    {"evd_post_se", 10, post_software_event},
+    {"evd_post_se", 10, [](Actor& a) { return post_software_event(a.some_evd()); }},
     {"evd_resize", 1, set_count<dat_evd_resize, Type::evd>},
     {"evd_enable", 2, call<dat_evd_enable, Type::evd>},
     {"evd_disable", 1, call<dat_evd_disable, Type::evd>},
     {"evd_set_unwaitable", 1, call<dat_evd_set_unwaitable, Type::evd>},
     {"evd_clear_unwaitable", 2, call<dat_evd_clear_unwaitable, Type::evd>},
     {"evd_modify_cno", 2,
-     [](Worker& w) { return dat_evd_modify_cno(w.pick(Type::evd), w.pick(Type::cno)); }},
+     [](Actor& a) { return dat_evd_modify_cno(a.pick(Type::evd), a.pick(Type::cno)); }},
     {"cno_modify_agent", 4,
-     [](Worker& w) { return dat_cno_modify_agent(w.pick(Type::cno), agent()); }},
+     [](Actor& a) { return dat_cno_modify_agent(a.pick(Type::cno), agent()); }},
 
     {"ep_connect, orderly", 6, connect_in_order},
     {"ep_connect, wild", 8, connect_wildly},
     {"iw_ssp_create", 2, convert_socket},
     {"cr_accept", 6, accept},
-    {"cr_reject", 2, [](Worker& w) { return dat_cr_reject(w.pick(Type::cr), 1, &wild_mark); }},
+    {"cr_reject", 2, [](Actor& a) { return dat_cr_reject(a.pick(Type::cr), 1, &wild_mark); }},
     {"cr_handoff", 3,
-     [](Worker& w) { return dat_cr_handoff(w.pick(Type::cr), w.some_target().qualifier); }},
+     [](Actor& a) { return dat_cr_handoff(a.pick(Type::cr), a.some_target().qualifier); }},
     {"ep_disconnect", 4, disconnect},
-    {"ep_reset", 4, [](Worker& w) { return dat_ep_reset(busy_ep(w)); }},
+    {"ep_reset", 4, [](Actor& a) { return dat_ep_reset(busy_ep(a)); }},
     {"ep_modify", 4, modify_endpoint},
     {"ep_set_watermark", 1,
-     [](Worker& w) {
-         return dat_ep_set_watermark(busy_ep(w), 2, static_cast<DAT_COUNT>(w.random.below(64)));
+     [](Actor& a) {
+         return dat_ep_set_watermark(busy_ep(a), 2, static_cast<DAT_COUNT>(a.random.below(64)));
      }},
     {"srq_resize", 1, set_count<dat_srq_resize, Type::srq>},
     {"srq_set_lw", 1, set_count<dat_srq_set_lw, Type::srq>},
@@ -392,18 +386,18 @@ constexpr Action table[] = {
     {"ep_get_status", 4, inspect_endpoint},
     {"get_handle_type", 2, inspect_any},
     {"ia_query", 1,
-     [](Worker& w) {
+     [](Actor& a) {
          DAT_IA_ATTR attributes;
-         return dat_ia_query(w.round.ia, nullptr, DAT_IA_FIELD_ALL, &attributes, 0, nullptr);
+         return dat_ia_query(a.round.ia, nullptr, DAT_IA_FIELD_ALL, &attributes, 0, nullptr);
      }},
     {"lmr_sync_rdma_read", 1, synchronise<dat_lmr_sync_rdma_read>},
     {"lmr_sync_rdma_write", 1, synchronise<dat_lmr_sync_rdma_write>},
     {"ib_query_counters", 1, query_counters},
     {"registry_list_providers", 1, list_providers},
     {"ia_open", 1,
-     [](Worker& w) {
-         w.round.objects_made += 4;
-         const Adapter another;
+     [](Actor& a) {
+         a.round.objects_made += 4;
+         const Host another;
          return DAT_RETURN{DAT_SUCCESS};
      }},
 };
@@ -414,4 +408,4 @@ std::span<const Action> actions() {
     return table;
 }
 
-} // namespace dapple::reliability
+} // namespace dapple::test

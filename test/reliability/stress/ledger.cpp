@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-namespace dapple::reliability {
+namespace dapple::test {
 namespace {
 
 using Word = std::uint64_t;
@@ -14,26 +14,21 @@ constexpr int size_bits = 17;
 constexpr std::size_t source_size = std::size_t{2} << size_bits;
 constexpr std::size_t first_words = source_size / 2 / sizeof(Word);
 constexpr std::size_t first_piece = source_size + sizeof(Word);
-constexpr std::size_t longest_message = 4 * kibibyte;
+constexpr std::size_t longest_message = 4 * kib;
 constexpr std::size_t max_entries = 1 << 15;
 
 Word first_word_of(const Buffer& buffer) {
     Word word = 0;
-    std::memcpy(&word, buffer.bytes.data(), sizeof word);
+    std::memcpy(&word, buffer.data, sizeof word);
     return word;
 }
 
 bool starts_with(const Buffer& buffer, const Buffer& start) {
-    return std::memcmp(buffer.bytes.data(), start.bytes.data(), start.size()) == 0;
-}
-
-bool is_wiped(std::span<const std::uint8_t> bytes) {
-    return bytes.empty() ||
-           (bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
+    return std::memcmp(buffer.data, start.data, start.size) == 0;
 }
 
 void wipe(const Buffer& buffer) {
-    if (buffer.size() > 0) std::memset(buffer.bytes.data(), 0, buffer.size());
+    if (buffer.size > 0) std::memset(buffer.data, 0, buffer.size);
 }
 
 } // namespace
@@ -43,27 +38,27 @@ Ledger::Ledger(const Buffer& memory)
     // Each word names its place, so a message says what it should be.
     for (Word index = 0; index < source_size / sizeof(Word); ++index) {
         const Word word = Random::mix(index + 1) * first_words + index % first_words;
-        std::memcpy(&memory_.bytes[index * sizeof word], &word, sizeof word);
+        std::memcpy(&memory_.data[index * sizeof word], &word, sizeof word);
     }
 }
 
 bool Ledger::nearly_full() const {
-    return allotted_ > memory_size - 4 * mebibyte || opened_ > max_entries - 1024;
+    return allotted_ > memory_size - 4 * mib || opened_ > max_entries - 1024;
 }
 
 Buffer Ledger::counter() const {
-    return memory_.part(source_size, sizeof(Word));
+    return memory_.slice(source_size, sizeof(Word));
 }
 
 Buffer Ledger::message(std::size_t first_word) const {
     const std::size_t longest = first_word % 2 == 0 ? 64 : longest_message;
-    return memory_.part(first_word * sizeof(Word),
-                        sizeof(Word) + Random::mix(first_word) % (longest - sizeof(Word)));
+    return memory_.slice(first_word * sizeof(Word),
+                         sizeof(Word) + Random::mix(first_word) % (longest - sizeof(Word)));
 }
 
 /// The gap behind a piece guards it, and varies the alignment of the next.
 Buffer Ledger::allot(std::size_t size) {
-    return memory_.part(allotted_.fetch_add(size + 9), size);
+    return memory_.slice(allotted_.fetch_add(size + 9), size);
 }
 
 Ledger::Entry& Ledger::open(Kind kind, Random& random) {
@@ -84,7 +79,7 @@ Ledger::Entry& Ledger::open(Kind kind, Random& random) {
     case Kind::write:
     case Kind::read:
         entry.sink = allot(random.magnitude(size_bits));
-        entry.source = memory_.part(random.below(source_size / 2), entry.sink.size());
+        entry.source = memory_.slice(random.below(source_size / 2), entry.sink.size);
         break;
     case Kind::atomic: entry.sink = allot(sizeof(Word)); break;
     case Kind::bind: break;
@@ -130,7 +125,7 @@ void Ledger::compare(const Entry& entry, const DAT_EVENT& event) const {
         sent = write.source;
         landed = write.sink;
     }
-    CHECK_EQ(event.event_data.dto_completion_event_data.transfered_length, sent.size());
+    CHECK_EQ(event.event_data.dto_completion_event_data.transfered_length, sent.size);
     CHECK(starts_with(landed, sent));
 }
 
@@ -146,14 +141,14 @@ std::size_t Ledger::audit() const {
             wipe(entry.sink);
         } else if (entry.accepted && entry.kind == Kind::write) {
             // The end of its connection may have cut it short.
-            const auto sink = entry.sink.bytes;
-            const auto cut = std::mismatch(sink.begin(), sink.end(), entry.source.bytes.begin());
-            wipe(entry.sink.part(0, cut.first - sink.begin()));
+            const auto sink = entry.sink.bytes();
+            const auto cut = std::mismatch(sink.begin(), sink.end(), entry.source.bytes().begin());
+            wipe(entry.sink.slice(0, cut.first - sink.begin()));
         }
     }
     CHECK(first_word_of(counter()) <= additions);
-    CHECK(is_wiped(memory_.bytes.subspan(first_piece, allotted_ - first_piece)));
+    CHECK(memory_.slice(first_piece, allotted_ - first_piece).blank());
     return successes_;
 }
 
-} // namespace dapple::reliability
+} // namespace dapple::test

@@ -3,9 +3,9 @@
 
 #include <atomic>
 
-#include "test/reliability/support/adapter.hpp"
+#include "test/harness/host.hpp"
 
-namespace dapple::reliability {
+namespace dapple::test {
 
 /// All data comes from one constant source. Each operation that stores some has a piece of memory
 /// to itself, which is compared and wiped at its completion, and must then stay wiped.
@@ -24,7 +24,7 @@ public:
         std::atomic<int> completions;
     };
 
-    static constexpr std::size_t memory_size = 24 * mebibyte;
+    static constexpr std::size_t memory_size = 24 * mib;
 
     explicit Ledger(const Buffer& memory);
 
@@ -52,4 +52,4 @@ private:
     std::atomic<std::size_t> successes_ = 0;
 };
 
-} // namespace dapple::reliability
+} // namespace dapple::test
