@@ -17,7 +17,7 @@ set_directory_properties(PROPERTIES LINK_OPTIONS "${options}")
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(TRANSFORM folders REPLACE /.* "")
-list(PREPEND folders support harness conformance) # the others build on these
+list(PREPEND folders support harness conformance wire) # the others build on these
 list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
     add_subdirectory(${folder})

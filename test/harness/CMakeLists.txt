@@ -34,4 +34,4 @@ target_link_libraries(conformance-self-test PRIVATE conformance_harness)
 dapple_test(conformance.runner LABEL release
     COMMAND conformance-self-test --ia tcp --time-scale 0.2)
 set_tests_properties(conformance.runner PROPERTIES PASS_REGULAR_EXPRESSION
-    "Mishap +1 +6 +1\n +1 skipped: lacks a capability")
+    "Mishap +1 +7 +1\n +1 skipped: lacks a capability")

@@ -1,4 +1,5 @@
 // Tests that go wrong in each way. CTest checks that the runner counts them and carries on.
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -33,6 +34,11 @@ SOLO_TEST(Mishap, fails_at_exit_as_under_a_sanitizer) {
 
 SOLO_TEST(Mishap, overruns_a_buffer) {
     make_buffer(8).slice(1, 8).fill();
+}
+
+BARE_TEST(Mishap, fails_in_a_child_of_its_own) {
+    if (fork() == 0) fail("on purpose");
+    wait(nullptr);
 }
 
 PAIR_TEST(Mishap, skips) {

@@ -157,7 +157,7 @@ TEST_F(RegionTable, a_triplet_outside_its_region_is_refused) {
 
 TEST_F(RegionTable, a_revocation_waits_for_a_hold) {
     std::atomic<bool> revoked = false;
-    std::optional<RegionHold> hold(std::in_place, region);
+    auto hold = std::make_unique<RegionHold>(region);
     std::thread freeing([&] {
         regions.revoke(regions.remote, key);
         revoked = true;

@@ -33,6 +33,14 @@ TEST_F(LeadPolicy, only_a_run_of_empty_polls_takes_the_lead_from_the_helper) {
     EXPECT_FALSE(policy.needs_arming());
 }
 
+TEST_F(LeadPolicy, so_do_polls_that_keep_finding_work) {
+    for (unsigned poll = 1; poll < pace::empty_polls_to_lead; ++poll) {
+        EXPECT_EQ(policy.polled_with_success(now), Wake::nobody);
+        policy.found_event();
+    }
+    EXPECT_EQ(policy.polled_with_success(now), Wake::helper);
+}
+
 TEST_F(LeadPolicy, however_long_callers_have_led_the_helper_is_back_within_a_millisecond) {
     constexpr Duration timer_slack = 50us;
     Duration rest = pace::lease;
@@ -208,8 +216,8 @@ private:
             return;
         case 2:
             for (unsigned polls = 1 + pick(12); polls > 0; --polls) {
-                wake(policy_.polled_in_vain(now_));
                 caller_pass(pick(2));
+                wake(pick(2) ? policy_.polled_with_success(now_) : policy_.polled_in_vain(now_));
             }
             if (std::exchange(caller.delivered, 0) > 0) policy_.found_event();
             return;
