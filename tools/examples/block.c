@@ -6,7 +6,7 @@
 //   dapple-example-block server ADAPTER ADDRESS PORT          until SIGINT or SIGTERM
 //   dapple-example-block client ADAPTER ADDRESS PORT NAME BLOCK
 //
-// A converted socket cannot use the SRQ of an RDMA device, so the server needs a software adapter.
+// The adapter must have RMRs of endpoint scope, as software and most devices do.
 
 #include <dat2/udat.h>
 
@@ -146,7 +146,6 @@ static void convert(Client* client) {
                                           sizeof welcome - 1, &client->ssp);
     close(client->fd);
     client->stage = converted;
-    if (DAT_GET_TYPE(result) == DAT_MODEL_NOT_SUPPORTED) errx(1, "name a software adapter");
     if (result == DAT_SUCCESS) {
         CHECK(dat_set_consumer_context(client->ssp, context));
     } else {

@@ -126,7 +126,10 @@ void Ep::retry() noexcept {
 
 void Ep::time_out() noexcept {
     ++ia().counters[DCNT_IA_CM_ERR_TIMEOUT];
-    const bool reached = channel_ && channel_->reached_peer();
+    // A retry that is still under way is about to be refused like the last.
+    const bool retrying =
+        attempt_->back_off > first_back_off && Clock::now() < attempt_->last_retry;
+    const bool reached = channel_ && channel_->reached_peer() && !retrying;
     if (channel_) channel_->abort();
     if (reached) {
         give_up(DAT_CONNECTION_EVENT_TIMED_OUT,
