@@ -82,7 +82,11 @@ SOLO_TEST(Connection, non_peer_rejected_when_the_port_is_closed) {
 SOLO_TEST(Connection, non_peer_rejected_also_when_the_time_out_is_short) {
     post_marker();
     OK(ep.connect(vacant_target(), "", short_timeout()));
-    expect_failure(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    if (in_software()) return expect_failure(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    // A device may not have resolved the route and had its first refusal by then.
+    const DAT_EVENT_NUMBER number = next_event(ep.connections).event_number;
+    CHECK(number == DAT_CONNECTION_EVENT_NON_PEER_REJECTED ||
+          number == DAT_CONNECTION_EVENT_UNREACHABLE);
 }
 
 PAIR_TEST(Connection, non_peer_rejected_when_the_listener_dies_before_answering) {
@@ -98,10 +102,12 @@ PAIR_TEST(Connection, timed_out_when_the_request_is_not_answered) {
     post_marker();
     const std::uint64_t start = microseconds_now();
     const Log log;
-    OK(ep.connect(target, "", short_timeout()));
+    // A device must first resolve the route, or the event is UNREACHABLE.
+    const DAT_TIMEOUT timeout = in_software() ? short_timeout() : 10 * short_timeout();
+    OK(ep.connect(target, "", timeout));
     expect_failure(DAT_CONNECTION_EVENT_TIMED_OUT);
     log.expect_warnings(*this, 1, "the request had no answer");
-    CHECK(microseconds_now() - start >= short_timeout());
+    CHECK(microseconds_now() - start >= timeout);
 }
 
 // A listener whose backlog is full ignores a SYN, as an absent host would, and needs no network.

@@ -41,7 +41,7 @@ std::vector<Data> with_mutations(std::vector<Data> inputs) {
 
 } // namespace
 
-int main(int count, char** words) {
+int main(int count, char** words) { // NOLINT(bugprone-exception-escape): one would fail the run
     Data current;
     try {
         check(count == 2 || count == 3, "a target, and at most one file");

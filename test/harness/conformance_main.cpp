@@ -97,7 +97,7 @@ void print_table(const testing::UnitTest& run) {
 
 } // namespace dapple::test
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
     using namespace dapple::test;
     options().patience = 5'000'000;
     options().signals_end_waits = true;
@@ -112,4 +112,7 @@ int main(int argc, char** argv) {
     const testing::UnitTest& run = *testing::UnitTest::GetInstance();
     print_table(run);
     return run.test_to_run_count() == 0 ? 1 : status;
+} catch (const std::exception& error) {
+    std::fprintf(stderr, "dapple-conformance: %s\n", error.what());
+    return 2;
 }

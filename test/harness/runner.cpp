@@ -150,9 +150,10 @@ private:
 
 bool add_test(const char* area, const char* name, int processes, void (*body)(),
               Where where) noexcept {
-    return testing::RegisterTest(area, name, nullptr, nullptr, where.file, where.line, [=] {
-               return new IsolatedTest(processes, body, where);
-           }) != nullptr;
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): it runs later, outside this function
+    const auto make = [=] { return new IsolatedTest(processes, body, where); };
+    return testing::RegisterTest(area, name, nullptr, nullptr, where.file, where.line, make) !=
+           nullptr;
 }
 
 } // namespace dapple::test

@@ -71,7 +71,7 @@ private:
     }
 
     void await_ball(std::uint64_t round) {
-        // Keeping to one way for a while lets the engine adapt to it.
+        // Keeping to one way for a while lets the policy adapt to it.
         if (random_.one_in(4)) way_ = static_cast<Way>(random_.below(ways));
         const auto landed = [&] { return load<std::uint64_t>(memory_, inbox_offset) == round; };
         const auto dequeued = [&] { return !is_empty(endpoint_.receives); };

@@ -16,8 +16,8 @@ constexpr std::size_t max_bytes_per_turn = 4 * mebibyte;
 /// without a call. Only a longer run is taken for a stream.
 constexpr unsigned lone_posts = 4;
 constexpr Duration burst_gap = 10us;
-/// A stream pauses for acknowledgements. If it goes on this soon after a run of so many posts, it is
-/// merged from its first post.
+/// A stream pauses for acknowledgements. If it goes on this soon after a run of so many posts, it
+/// is merged from its first post.
 constexpr unsigned long_burst = 12;
 constexpr Duration stream_gap = 100us;
 

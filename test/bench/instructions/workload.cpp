@@ -122,7 +122,7 @@ void run(const char* adapter) {
 } // namespace
 } // namespace dapple::bench
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) { // NOLINT(bugprone-exception-escape): one would fail the run
     dapple::bench::require(argc == 2, "reading the one argument, an adapter's name,");
     return dapple::bench::trace([adapter = argv[1]] { dapple::bench::run(adapter); });
 }
