@@ -250,6 +250,9 @@ TEST(Choice, AnAliasOpensTheFirstEntryButIsNotListed) {
 }
 
 TEST(Choice, AShortageOfDescriptorsIsNotRemembered) {
+#ifdef __SANITIZE_ADDRESS__
+    GTEST_SKIP() << "lacks a sanitizer that can check an object's type without opening a pipe";
+#endif
     use_conf(entry("a") + with_library("b", "libmissing.so.2"));
     const auto probe_without_descriptors = [](const char* name) {
         rlimit limit{};

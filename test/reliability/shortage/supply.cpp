@@ -102,13 +102,18 @@ int madvise(void* start, size_t size, int advice) noexcept {
 
 // The sanitizer keeps malloc, and so still checks every path that a failure takes.
 
-void* operator new(std::size_t size) {
+void* operator new(std::size_t size, const std::nothrow_t&) noexcept {
     if (!heap.grants()) {
         errno = ENOMEM;
-        throw std::bad_alloc();
+        return nullptr;
     }
     ++live_blocks;
     return std::malloc(size);
+}
+
+void* operator new(std::size_t size) {
+    if (void* block = operator new(size, std::nothrow)) return block;
+    throw std::bad_alloc();
 }
 
 void operator delete(void* block) noexcept {
