@@ -79,6 +79,17 @@ def iwarp(lab: Lab) -> Checks:
                    partial(with_siw, lab, CASES[name], server, mpa, crc))
 
 
+def for_ofa_client(case: Case, device: str) -> Case:
+    """On siw, the close of a dapltest server can overtake the completion of the Send that told it
+    to quit, and OFA's client reports that Send as failed. The server's exit shows that it came."""
+    *work, last = case.clients
+    if device != "siw" or "Quit_Cmd" not in last.expect:
+        return case
+    overtaken = replace(last, expect=("Client Exiting",),
+                        harmless="status 2, op OP_SEND|Client_Cmd_Send-reaping")
+    return replace(case, clients=(*work, overtaken))
+
+
 def ofa_peer(lab: Lab) -> Checks:
     """The verbs provider on one side, and OFA's stack on the other."""
     cases = {name: CASES[name] for name in TWO_TOOLS} | {"reject": peer("reject")}
@@ -86,7 +97,8 @@ def ofa_peer(lab: Lab) -> Checks:
         ours, theirs = lab.dapple(device), lab.ofa(device)
         yield f"ofa-peer.{device}.ofa-serves.{name}", partial(check, case, theirs, ours)
         if (device, name) != ("siw", "reject"):  # OFA's client loses all reject data on siw
-            yield f"ofa-peer.{device}.dapple-serves.{name}", partial(check, case, ours, theirs)
+            yield (f"ofa-peer.{device}.dapple-serves.{name}",
+                   partial(check, for_ofa_client(case, device), ours, theirs))
 
 
 def ofa_provider(lab: Lab) -> Checks:
@@ -94,7 +106,8 @@ def ofa_provider(lab: Lab) -> Checks:
     cases = {name: CASES[name] for name in TWO_TOOLS}
     cases["local-scope"] = peer("transfer", "lab-peer-local")
     for device, (name, case) in product(DEVICES, cases.items()):
-        yield f"ofa-provider.{device}.{name}", both(case, lab.ofa_provider(device))
+        yield (f"ofa-provider.{device}.{name}",
+               both(for_ofa_client(case, device), lab.ofa_provider(device)))
     yield "ofa-provider.rxe.dtestx", both(CASES["dtestx"], lab.ofa_provider("rxe"))
 
 

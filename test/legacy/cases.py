@@ -16,6 +16,7 @@ class Run:
     command: str
     expect: tuple[str, ...]
     longer: "Run | None" = None  # what to run next, if this one says that it was TOO_SHORT
+    harmless: str | None = None  # like a Case's, for this run alone
 
 
 @dataclass(frozen=True)

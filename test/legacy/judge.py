@@ -71,8 +71,9 @@ def faults(case: Case, run: Run, side: Side, outcome: Outcome) -> Iterator[str]:
     for pattern, times in Counter(run.expect).items():
         if (found := len(re.findall(pattern, outcome.output))) < times:
             yield f"it printed /{pattern}/ {found} times, not {times}"
+    harmless = [pattern for pattern in (ROUTINE, case.harmless, run.harmless) if pattern]
     for line in dict.fromkeys(filter(ERROR.search, outcome.output.splitlines())):
-        if not ROUTINE.search(line) and not (case.harmless and re.search(case.harmless, line)):
+        if not any(re.search(pattern, line) for pattern in harmless):
             yield f"it printed an error: {line.strip()}"
     paths = Counter(CONNECTED.findall(outcome.output))
     if side.path and (paths.keys() - {side.path} or paths[side.path] < case.connections):
