@@ -82,7 +82,10 @@ SOLO_TEST(Connection, non_peer_rejected_when_the_port_is_closed) {
 SOLO_TEST(Connection, non_peer_rejected_also_when_the_time_out_is_short) {
     post_marker();
     OK(ep.connect(vacant_target(), "", short_timeout()));
-    if (in_software()) return expect_failure(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    if (in_software()) {
+        expect_failure(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        return;
+    }
     // A device may not have resolved the route and had its first refusal by then.
     const DAT_EVENT_NUMBER number = next_event(ep.connections).event_number;
     CHECK(number == DAT_CONNECTION_EVENT_NON_PEER_REJECTED ||
