@@ -20,13 +20,13 @@ from functools import partial
 from pathlib import Path
 
 from lab import conformance, ctest, rdma_core
-from lab.checks import SMOKE, guest_checks
+from lab.catalogue import guest_checks, smoke_patterns
 from lab.sides import Lab
 from lab.verdicts import by_status, lacks, verdict
 
 TEST = Path(__file__).resolve().parent.parent
 VM = str(TEST / "lab/rdma-vm")
-SETS = {"smoke": SMOKE, "compare": ["conformance", "compare"]}
+SETS = {"smoke": smoke_patterns(), "compare": ["conformance", "compare"]}
 SECONDS = 3600  # for a boot; each program has its own, much shorter limit
 
 

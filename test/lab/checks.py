@@ -1,4 +1,4 @@
-"""Every check of the lab, by name."""
+"""The checks that run whole programs on the lab's devices."""
 
 import json
 import os
@@ -9,7 +9,6 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from lab import conformance, ctest, rdma_core
 from lab.sides import DEVICES, SECONDS, Lab, peer
 from lab.verdicts import Check, Checks, lacks
 from legacy.cases import CASES, Case
@@ -147,7 +146,6 @@ def stock_names(lab: Lab) -> Checks:
         yield f"stock-names.{name}", partial(opens_on, lab, name, addresses)
 
 
-def guest_checks(lab: Lab) -> dict[str, Check]:
-    groups = (programs, conversion, ofa_peer, ofa_provider, ofa_registry, stock_names, iwarp,
-              ctest.checks, conformance.checks, rdma_core.checks)
-    return {name: run for group in groups for name, run in group(lab)}
+def checks(lab: Lab) -> Checks:
+    for group in programs, conversion, ofa_peer, ofa_provider, ofa_registry, stock_names, iwarp:
+        yield from group(lab)

@@ -6,7 +6,7 @@ usage: python3 -m lab.guest BUILD CHECK...
 import sys
 from pathlib import Path
 
-from lab.checks import guest_checks
+from lab.catalogue import guest_checks
 from lab.sides import Lab
 from lab.verdicts import verdict
 
