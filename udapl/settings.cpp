@@ -1,11 +1,13 @@
 #include "udapl/settings.hpp"
 
+#include "udapl/os/error.hpp"
 #include "udapl/os/process.hpp"
 
 #include <fmt/format.h>
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/predicate.hpp>
 #include <charconv>
 #include <cstdlib>
 #include <optional>
@@ -25,6 +27,21 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
         end = text.find_first_of(separators, start);
         words.push_back(text.substr(start, end - start));
     }
+}
+
+/// Like `split`, but the commas of `allow=A,B` stay in its word.
+std::vector<std::string_view> words_of(std::string_view field) {
+    std::vector<std::string_view> words;
+    for (const std::string_view word : split(field, word_separators)) {
+        const bool continues = !words.empty() && boost::istarts_with(words.back(), "allow=") &&
+                               *words.back().end() == ',' && word.find('=') == word.npos;
+        if (continues) {
+            words.back() = {words.back().begin(), word.end()};
+        } else {
+            words.push_back(word);
+        }
+    }
+    return words;
 }
 
 std::optional<int> number_in(std::string_view text, int least, int most) {
@@ -82,6 +99,38 @@ std::string show(std::optional<PortRange> value, std::string_view) {
     return value ? fmt::format("{}-{}", value->low, value->high) : "any";
 }
 
+/// A file's name.
+bool parse(std::string_view text, std::string_view, std::string& value) {
+    if (!text.empty()) value = text == "none" ? "" : text;
+    return !text.empty();
+}
+
+std::string show(const std::string& value, std::string_view) {
+    return value.empty() ? "none" : value;
+}
+
+bool parse(std::string_view text, std::string_view, std::vector<os::Subnet>& value) {
+    std::vector<os::Subnet> subnets;
+    if (text != "everyone") {
+        for (const std::string_view word : split(text, word_separators)) {
+            const auto host = os::Address::parse(word);
+            const auto subnet = host ? os::Subnet{*host, host->family() == AF_INET ? 32U : 128U}
+                                     : os::Subnet::parse(word);
+            if (!subnet) return false;
+            subnets.push_back(*subnet);
+        }
+        if (subnets.empty()) return false;
+    }
+    value = std::move(subnets);
+    return true;
+}
+
+std::string show(const std::vector<os::Subnet>& value, std::string_view) {
+    std::string text;
+    for (const auto& [base, length] : value) text += fmt::format(",{}/{}", base, length);
+    return value.empty() ? "everyone" : text.substr(1);
+}
+
 struct Setting {
     std::string_view key;
     std::string_view default_value;
@@ -124,6 +173,11 @@ constexpr std::array all_settings{
                                   "what extension_supported reports"),
     setting<&Settings::log>("log", "warn", "off|error|warn|info|debug",
                             "what is written to standard error"),
+    setting<&Settings::key_file>("key_file", "none", "none or a file's name",
+                                 "the key that peers must hold"),
+    setting<&Settings::allow>("allow", "everyone", "everyone or subnets, as in 192.0.2.0/24,::1",
+                              "who may connect"),
+    setting<&Settings::multipath>("multipath", "off", "off|on", "use Multipath TCP"),
 };
 
 std::string lower(std::string_view text) {
@@ -144,15 +198,22 @@ log::Level level_asked_of_ofa() {
     return mask > 1 ? log::Level::info : log::Level::off;
 }
 
+/// Whether `key` is, or was meant to be, a setting that keeps strangers out.
+bool guards(std::string_view key) {
+    return key.starts_with("key") || key.starts_with("allow");
+}
+
 /// Applies settings, and keeps its complaints until it is known whether anyone wants them.
 class Reader {
 public:
     explicit Reader(Settings& settings) : settings_(settings) {}
 
     void set(const Setting& setting, std::string_view value, std::string_view source) {
-        if (setting.parse(lower(value), setting.valid, settings_)) return;
-        complaints_.push_back(fmt::format("{}: ignoring {}={:.64}; valid values are {} ({})",
-                                          source, setting.key, value, setting.valid, setting.help));
+        const std::string text = setting.key == "key_file" ? std::string(value) : lower(value);
+        if (setting.parse(text, setting.valid, settings_)) return;
+        object_to(setting.key, source,
+                  fmt::format("{}={:.64}; valid values are {} ({})", setting.key, value,
+                              setting.valid, setting.help));
     }
 
     /// False if `word` is not of the form key=value.
@@ -166,8 +227,8 @@ public:
         } else {
             std::string keys;
             for (const Setting& setting : all_settings) keys.append(" ").append(setting.key);
-            complaints_.push_back(fmt::format(
-                "dat.conf: ignoring unknown setting {:.64}; valid ones are{}", key, keys));
+            object_to(key, "dat.conf",
+                      fmt::format("unknown setting {:.64}; valid ones are{}", key, keys));
         }
         return true;
     }
@@ -188,12 +249,24 @@ public:
 
     void complain() const {
         for (const std::string& complaint : complaints_) log::warn("{}", complaint);
+        if (refusal_.empty()) return;
+        log::error("{}", refusal_);
+        fail(DAT_INVALID_PARAMETER);
     }
 
 private:
+    void object_to(std::string_view key, std::string_view source, std::string_view mistake) {
+        if (guards(key)) {
+            refusal_ = fmt::format("{}: not opening the adapter with {}", source, mistake);
+        } else {
+            complaints_.push_back(fmt::format("{}: ignoring {}", source, mistake));
+        }
+    }
+
     Settings& settings_;
     int leading_port_ = 0;
     std::vector<std::string> complaints_;
+    std::string refusal_;
 };
 
 } // namespace
@@ -206,10 +279,10 @@ Settings::Settings(std::string_view instance_data, std::string_view platform_dat
     const auto interface = split(os::environment("DAPPLE_INTERFACE"), word_separators);
     for (const std::string_view word : interface) reader.add_place(word, "DAPPLE_INTERFACE");
     // OFA's registry drops field 8, so settings may stand in field 7 too.
-    for (const std::string_view word : split(instance_data, word_separators)) {
+    for (const std::string_view word : words_of(instance_data)) {
         if (!reader.set(word) && interface.empty()) reader.add_place(word, "dat.conf");
     }
-    for (const std::string_view word : split(platform_data, word_separators)) reader.set(word);
+    for (const std::string_view word : words_of(platform_data)) reader.set(word);
     log = std::max(log, level_asked_of_ofa());
     for (const Setting& setting : all_settings) {
         const std::string variable = "DAPPLE_" + upper(setting.key);
@@ -218,6 +291,12 @@ Settings::Settings(std::string_view instance_data, std::string_view platform_dat
     }
     log::set_level(log);
     reader.complain();
+}
+
+bool Settings::allows(const os::Address& peer) const {
+    return allow.empty() || std::ranges::any_of(allow, [&](const os::Subnet& subnet) {
+               return subnet.contains(peer);
+           });
 }
 
 std::vector<NamedValue> Settings::attributes() const {

@@ -32,12 +32,17 @@ struct NamedValue {
 
 /// The defaults and the help are in the table in settings.cpp.
 struct Settings {
-    /// Reads fields 7 and 8, then `DAPPLE_<KEY>`. A bad setting is logged and left at its default.
-    /// The `log` setting takes effect at once.
+    /// Reads fields 7 and 8, then `DAPPLE_<KEY>`. A bad setting is logged and left at its default,
+    /// but one that keeps strangers out throws. The `log` setting takes effect at once.
     Settings(std::string_view instance_data, std::string_view platform_data);
 
     /// Each setting with the value in force, as `DAPPLE_SETTING_<KEY>`.
     std::vector<NamedValue> attributes() const;
+
+    /// Whether only peers that hold the key get in.
+    bool keyed() const { return !key_file.empty(); }
+    /// Whether `allow` lets this host connect.
+    bool allows(const os::Address& peer) const;
 
     /// The candidates in field 7 or `DAPPLE_INTERFACE`, preferred ones first. None means any.
     std::vector<Place> places;
@@ -49,6 +54,9 @@ struct Settings {
     Compat compat{};
     WriteCompletion write_completion{};
     std::optional<PortRange> ports;
+    std::string key_file;          ///< empty for none
+    std::vector<os::Subnet> allow; ///< empty for everyone
+    bool multipath{};
     std::chrono::seconds linger{};
     std::chrono::seconds peer_timeout{};
     DAT_EXTENSION extension{}; ///< DAT_EXTENSION_NONE until the transport is known

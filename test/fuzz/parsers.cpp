@@ -6,6 +6,7 @@
 #include "test/fuzz/target.hpp"
 #include "udapl/settings.hpp"
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <deque>
 
 namespace dapple::test::fuzz {
@@ -16,7 +17,7 @@ bool lies_in(Bytes part, Bytes whole) {
 }
 
 /// What an adapter reports of its settings must mean the same when it is read back.
-void read_settings(std::string_view instance_data, std::string_view platform_data) {
+void read_settings(std::string_view instance_data, std::string_view platform_data) try {
     const auto spelled = [](const Settings& settings) {
         std::string words;
         for (const auto& [name, value] : settings.attributes()) {
@@ -26,6 +27,11 @@ void read_settings(std::string_view instance_data, std::string_view platform_dat
     };
     const std::string words = spelled({instance_data, platform_data});
     check(spelled({"", words}) == words, "settings to survive being written out");
+} catch (const Error&) {
+    const std::string text =
+        boost::to_lower_copy(fmt::format("{}{}", instance_data, platform_data));
+    check(text.find("key") != text.npos || text.find("allow") != text.npos,
+          "only a setting that keeps strangers out to fail the open");
 }
 
 void run_conf(Bytes input) {

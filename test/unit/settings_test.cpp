@@ -1,5 +1,7 @@
 #include "udapl/settings.hpp"
+
 #include "test/harness/environment.hpp"
+#include "udapl/os/error.hpp"
 
 #include <gtest/gtest.h>
 
@@ -18,7 +20,8 @@ std::string places_of(const Settings& settings) {
     return text;
 }
 
-constexpr std::string_view defaults = "on on on p2p off placed any 5 30 auto warn ";
+constexpr std::string_view defaults =
+    "on on on p2p off placed any 5 30 auto warn none everyone off ";
 
 TEST(Settings, have_their_defaults) {
     const Settings settings("", "");
@@ -128,6 +131,35 @@ TEST(Settings, a_bad_one_changes_nothing_and_is_named_on_one_line) {
         EXPECT_EQ(values_of(settings), defaults);
         EXPECT_NE(log.find(complaint), log.npos) << log;
         EXPECT_EQ(log.find('\n'), log.size() - 1) << log;
+    }
+}
+
+TEST(Settings, allow_takes_a_list_that_is_no_place) {
+    const Settings settings("lo allow=192.0.2.0/24,2001:db8::/32,127.0.0.9,crc=off eth0", "");
+    EXPECT_EQ(places_of(settings), "lo:0 eth0:0 ");
+    EXPECT_FALSE(settings.crc);
+    for (const char* in : {"192.0.2.255", "2001:db8::1", "127.0.0.9"}) {
+        EXPECT_TRUE(settings.allows(*os::Address::parse(in))) << in;
+    }
+    for (const char* out : {"192.0.3.0", "::1", "127.0.0.1"}) {
+        EXPECT_FALSE(settings.allows(*os::Address::parse(out))) << out;
+    }
+    EXPECT_TRUE(Settings("", "").allows(*os::Address::parse("192.0.3.0")));
+}
+
+TEST(Settings, a_key_files_name_keeps_its_case) {
+    EXPECT_EQ(Settings("KEY_FILE=/Job/Key", "").key_file, "/Job/Key");
+    EXPECT_FALSE(Settings("key_file=/k", "key_file=none").keyed());
+}
+
+TEST(Settings, a_mistake_in_one_that_keeps_strangers_out_throws) {
+    for (const char* word :
+         {"key_file=", "keyfile=/k", "key-file=/k", "allow=", "allow=10.0.0.0/33",
+          "allow=10.0.0.0/8,10.0.0", "allowed=10.0.0.0/8"}) {
+        testing::internal::CaptureStderr();
+        EXPECT_THROW(Settings("", word), Error) << word;
+        const std::string log = testing::internal::GetCapturedStderr();
+        EXPECT_NE(log.find("not opening the adapter"), log.npos) << log;
     }
 }
 

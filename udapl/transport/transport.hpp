@@ -168,6 +168,7 @@ struct Route {
     Path path;
     os::Address local;
     os::Address remote;
+    bool encrypted = false; ///< its data travels inside TLS
 };
 
 /// How a connection, or the attempt to make one, ended. The core derives the event from this and
