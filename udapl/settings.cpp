@@ -159,6 +159,8 @@ constexpr std::array all_settings{
     setting<&Settings::shm>("shm", "on", "off|on",
                             "use shared memory between processes of one user on one host"),
     setting<&Settings::mpa>("mpa", "p2p", "p2p|2|1", "what an MPA initiator offers"),
+    setting<&Settings::cm>("cm", "auto", "auto|rdmacm|socket",
+                           "how a device's connections are set up"),
     setting<&Settings::compat>("compat", "off", "off|ofa",
                                "depart from the specification where OFA's library does"),
     setting<&Settings::write_completion>("write_completion", "placed", "placed|sent",

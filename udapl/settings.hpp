@@ -20,6 +20,9 @@ enum class Compat { off, ofa };
 /// When a Write completes in software: in the peer's memory, or on its way there.
 enum class WriteCompletion { placed, sent };
 
+/// How a device's connections are set up: by rdma_cm, or over TCP as OFA's libdaploscm does.
+enum class Cm { automatic, rdmacm, socket };
+
 struct PortRange {
     std::uint16_t low;
     std::uint16_t high; ///< inclusive
@@ -51,6 +54,7 @@ struct Settings {
     bool crc{};
     bool shm{};
     MpaMode mpa{};
+    Cm cm{};
     Compat compat{};
     WriteCompletion write_completion{};
     std::optional<PortRange> ports;

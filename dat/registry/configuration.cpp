@@ -93,12 +93,14 @@ Entry installed_default() {
 }
 
 /// Gives another vendor's entry the provider and the settings of `model`. Its own settings still
-/// win, and it reports the extension that its hardware would.
-void take_over(Entry& entry, const Entry& model) {
+/// win, it reports the extension that its hardware would, and with `scm` it connects as
+/// libdaploscm.
+void take_over(Entry& entry, const Entry& model, bool scm) {
     const bool iwarp = entry.name.find("iwarp") != std::string::npos;
-    entry.platform_data = fmt::format("{} {} {} {} {}", settings_in(model.instance_data),
-                                      model.platform_data, iwarp ? "extension=iw" : "extension=ib",
-                                      settings_in(entry.instance_data), entry.platform_data);
+    entry.platform_data =
+        fmt::format("{}{} {} {} {} {}", scm ? "cm=socket " : "", settings_in(model.instance_data),
+                    model.platform_data, iwarp ? "extension=iw" : "extension=ib",
+                    settings_in(entry.instance_data), entry.platform_data);
     entry.library = model.library;
     entry.stands_in = true;
 }
@@ -165,7 +167,8 @@ void Configuration::stand_in() {
     if (!is_one_dapple_entry(conf_)) entries.push_back(installed_default());
     default_entry_ = &entries.back();
     for (Entry& entry : entries)
-        if (kind_of(entry.library) == Provider::foreign) take_over(entry, *default_entry_);
+        if (kind_of(entry.library) == Provider::foreign)
+            take_over(entry, *default_entry_, is_scm_library(entry.library));
 }
 
 std::string Configuration::origin(const Entry& entry) const {
@@ -189,7 +192,7 @@ std::optional<Entry> Configuration::unlisted(const Request& request) const {
         const std::string chosen = place_in(entry.instance_data);
         entry.instance_data = chosen.empty() ? stock_place(entry.name) : chosen;
         entry.platform_data.clear();
-        take_over(entry, default_entry());
+        take_over(entry, default_entry(), is_stock_scm(entry.name));
         return entry;
     }
     const char* aliases = secure_getenv("DAPPLE_ALIASES");

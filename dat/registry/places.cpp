@@ -1,11 +1,13 @@
 #include "dat/registry/places.hpp"
 
 #include <netdb.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <set>
+#include <span>
 
 #include "dat/registry/adapters.hpp"
 #include "dat/registry/library.hpp"
@@ -20,20 +22,24 @@ enum class Presence { absent, in_software, on_device };
 struct Sighting {
     Presence presence = Presence::absent;
     std::string address;
+    std::string port; ///< of a device; those with no IP address of their own share the host's
 };
+
+std::string_view attribute(const DAT_PROVIDER_ATTR& provider, std::string_view name) {
+    const std::span all(provider.provider_specific_attr, provider.num_provider_specific_attr);
+    const auto found = std::ranges::find(all, name, &DAT_NAMED_ATTR::name);
+    return found == all.end() ? "" : found->value;
+}
 
 Sighting sighting_of(const DAT_IA_ATTR& adapter, const DAT_PROVIDER_ATTR& provider) {
     char host[NI_MAXHOST] = "";
     const bool ipv4 = adapter.ia_address_ptr->sa_family == AF_INET;
     getnameinfo(adapter.ia_address_ptr, ipv4 ? sizeof(sockaddr_in) : sizeof(sockaddr_in6), host,
                 sizeof host, nullptr, 0, NI_NUMERICHOST);
-    const bool verbs = std::any_of(
-        provider.provider_specific_attr,
-        provider.provider_specific_attr + provider.num_provider_specific_attr, [](const auto& it) {
-            return std::string_view(it.name) == "DAPPLE_TRANSPORT" &&
-                   std::string_view(it.value) == "verbs";
-        });
-    return {verbs ? Presence::on_device : Presence::in_software, host};
+    if (attribute(provider, "DAPPLE_TRANSPORT") != "verbs") return {Presence::in_software, host};
+    return {Presence::on_device, host,
+            fmt::format("{} {}", attribute(provider, "DAT_IB_DEVICE_NAME"),
+                        attribute(provider, "DAT_IB_PORT_NUMBER"))};
 }
 
 Sighting try_opening(const std::string& library, const std::string& place) {
@@ -80,7 +86,9 @@ Sighting look(const std::string& library, const std::string& place) {
 Sighting look_for(const Entry& entry) {
     const std::string place = place_in(entry.instance_data);
     if (kind_of(entry.library) == Provider::verbs) {
-        Sighting device = look(entry.library, place);
+        // That setting alone makes a port unusable for lack of an IP address.
+        const bool needs_address = strcasecmp(setting_of(entry, "cm").c_str(), "rdmacm") == 0;
+        Sighting device = look(entry.library, needs_address ? place + " cm=rdmacm" : place);
         if (device.presence == Presence::on_device) return device;
         if (!may_fall_back(entry)) return {};
     }
@@ -103,11 +111,12 @@ std::vector<const Entry*> one_per_network(const std::vector<const Entry*>& entri
     const Entry& default_entry = the<Configuration>().default_entry();
     for (const Presence wanted : {Presence::on_device, Presence::in_software}) {
         std::vector<const Entry*> chosen;
-        std::set<std::string> addresses;
+        std::set<std::pair<std::string, std::string>> networks;
         for (const Entry* entry : entries) {
             if (entry == &default_entry) continue;
-            const auto [presence, address] = look_for(*entry);
-            if (presence == wanted && addresses.insert(address).second) chosen.push_back(entry);
+            const auto [presence, address, port] = look_for(*entry);
+            if (presence == wanted && networks.emplace(address, port).second)
+                chosen.push_back(entry);
         }
         if (!chosen.empty()) return chosen;
         // The default outranks software if it has a device, or a place that somebody chose for it.

@@ -51,4 +51,14 @@ std::string stock_place(std::string_view name) {
     return fmt::format("{} {}", name.substr(0, dash), name[dash + 1]);
 }
 
+bool is_stock_scm(std::string_view name) {
+    if (!remove_family(name) || matches("cma-*", name) || matches("mcm-*", name)) return false;
+    return name == "scif0" || matches("?*-[0-9]", name) || matches("?*-[0-9]s", name);
+}
+
+bool is_scm_library(std::string_view library) {
+    const std::string_view file = library.substr(library.rfind('/') + 1);
+    return file.starts_with("libdaploscm.") || file.starts_with("libdaplscm.");
+}
+
 } // namespace dapple::registry

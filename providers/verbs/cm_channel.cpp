@@ -4,13 +4,14 @@
 
 namespace dapple::verbs {
 
-CmChannel::CmChannel(Strand& strand)
-    : channel_(own(rdma_create_event_channel(), "rdma_create_event_channel")),
-      watch_(strand, [this](os::Readiness) { drain(); }) {
-    watch_.start(event_source(channel_->fd), os::readable);
-}
+CmChannel::CmChannel(Strand& strand) : watch_(strand, [this](os::Readiness) { drain(); }) {}
 
 Owned<rdma_cm_id> CmChannel::create_id(CmHandler& client, rdma_port_space space) {
+    if (!channel_) { // with cm=socket, the host need not have rdma_cm at all
+        auto channel = own(rdma_create_event_channel(), "rdma_create_event_channel");
+        watch_.start(event_source(channel->fd), os::readable);
+        channel_ = std::move(channel);
+    }
     rdma_cm_id* id = nullptr;
     os::check(rdma_create_id(channel_.get(), &id, &client, space), "rdma_create_id");
     return Owned<rdma_cm_id>(id);

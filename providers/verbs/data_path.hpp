@@ -45,6 +45,12 @@ public:
 
     /// An empty Send, for a peer that expects it.
     void say_hello() noexcept { post_own(IBV_WR_SEND); }
+    /// Before `open`: an empty Write, whose success is reported as `DataPathOwner::peer_spoke`.
+    void probe() noexcept {
+        ibv_send_wr wr{
+            .wr_id = hello, .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED};
+        if (const int error = pair_->post(wr)) refused(hello, error);
+    }
     /// An empty Write, which any peer ignores.
     void nudge() noexcept { post_own(IBV_WR_RDMA_WRITE); }
 

@@ -1,6 +1,8 @@
 #include "providers/verbs/device.hpp"
 
 #include "providers/verbs/codec/private_data.hpp"
+#include "providers/verbs/scm/port.hpp"
+#include "providers/verbs/scm/record.hpp"
 #include "udapl/os/network.hpp"
 
 #include <fmt/format.h>
@@ -51,25 +53,25 @@ std::string with_colons(Bytes identifier) {
 
 } // namespace
 
-std::optional<Device> Device::open(const std::vector<Place>& places, std::string& reason) {
+std::optional<Device> Device::open(const Settings& settings, std::string& reason) {
     int count = 0;
     const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count),
                                                                     ibv_free_device_list);
     reason = "this host has no RDMA device";
     if (!list || count == 0) return std::nullopt;
     const std::span devices(list.get(), count);
-    if (places.empty()) return open(devices, Place(), reason);
+    if (settings.places.empty()) return open(devices, Place(), settings.cm, reason);
 
     reason.clear();
-    for (const Place& place : places) {
+    for (const Place& place : settings.places) {
         std::string why_not;
-        if (auto device = open(devices, place, why_not)) return device;
+        if (auto device = open(devices, place, settings.cm, why_not)) return device;
         reason += (reason.empty() ? "" : "; ") + why_not;
     }
     return std::nullopt;
 }
 
-std::optional<Device> Device::open(std::span<ibv_device*> devices, const Place& place,
+std::optional<Device> Device::open(std::span<ibv_device*> devices, const Place& place, Cm cm,
                                    std::string& reason) {
     const auto named = [devices](const std::string& name) {
         const auto found = std::ranges::find(devices, name, &ibv_device::name);
@@ -79,7 +81,8 @@ std::optional<Device> Device::open(std::span<ibv_device*> devices, const Place& 
     const std::string& name = place.name;
     const ibv_device* wanted = named(name);
     std::vector<os::Address> addresses;
-    if (name.empty() || wanted) {
+    const bool by_device = name.empty() || wanted;
+    if (by_device) {
         reason = wanted ? fmt::format("{} has no such port with an IP address", name)
                         : "no RDMA device has an IP address";
         addresses = os::routable_addresses();
@@ -95,15 +98,32 @@ std::optional<Device> Device::open(std::span<ibv_device*> devices, const Place& 
         if (!found) continue;
         const bool other_port = place.port != 0 && place.port != port->number;
         if (wanted && (found != wanted || other_port)) continue;
-        Device device(*found, port->number, address);
+        // An iWARP device makes its own TCP connections, so only rdma_cm can drive it.
+        const bool by_socket = cm == Cm::socket && found->transport_type == IBV_TRANSPORT_IB;
+        Device device(
+            *found, port->number,
+            by_socket && by_device ? scm::host_address(address) : IaAddress{address, address},
+            by_socket ? Cm::socket : Cm::rdmacm);
         if (device.link_.state == IBV_PORT_ACTIVE) return device;
         reason = fmt::format("port {} of {} is not active", port->number, port->device);
+    }
+    if (!by_device || cm == Cm::rdmacm) return std::nullopt;
+
+    for (ibv_device* device : devices) {
+        if (wanted && device != wanted) continue;
+        if (const auto port = scm::active_port(*device, place.port))
+            return Device(*device, *port, scm::host_address(), Cm::socket);
+    }
+    if (!wanted) {
+        reason = "no RDMA device has an active port, with an IP address if it is iWARP";
+    } else if (wanted->transport_type == IBV_TRANSPORT_IB) {
+        reason = fmt::format("{} has no such port that is active", name);
     }
     return std::nullopt;
 }
 
-Device::Device(ibv_device& device, std::uint8_t port, const os::Address& address)
-    : port_(port), ia_address_{address, address} {
+Device::Device(ibv_device& device, std::uint8_t port, const IaAddress& ia_address, Cm cm)
+    : port_(port), ia_address_(ia_address), cm_(cm) {
     protect_from_fork();
     context_ = own(ibv_open_device(&device), "ibv_open_device");
     os::set_close_on_fork(context_->cmd_fd, true);
@@ -114,13 +134,13 @@ Device::Device(ibv_device& device, std::uint8_t port, const os::Address& address
     if (ibv_query_gid(context(), port, 0, &gid_) != 0) gid_ = {};
 
     const bool iwarp = device.transport_type == IBV_TRANSPORT_IWARP;
-    const bool notifiers = !iwarp && rdma_core::has_external_pairs();
+    const bool notifiers = !iwarp && cm == Cm::rdmacm && rdma_core::has_external_pairs();
     traits_ = {.iwarp = iwarp,
                .single_segment_reads = limits_.max_sge_rd <= 1,
                .max_close_notifiers = notifiers ? limits_.max_qp / notifier_share : 0,
                .quirks = {static_cast<Quirks::Driver>(limits_.vendor_id)}};
     find_capabilities();
-    if (!rdma_core::has_external_pairs()) {
+    if (cm == Cm::rdmacm && !rdma_core::has_external_pairs()) {
         log::info("librdmacm is older than version 23, so a peer's death looks like a disconnect");
     }
 }
@@ -151,7 +171,8 @@ void Device::find_capabilities() {
         .max_segments = segments,
         .max_reads_in = std::min(limits_.max_qp_rd_atom, most_reads),
         .max_reads_out = std::min(limits_.max_qp_init_rd_atom, most_reads),
-        .max_private_data = max_private_data(traits_.iwarp),
+        .max_private_data =
+            cm_ == Cm::socket ? int{scm::max_private_data} : max_private_data(traits_.iwarp),
         .max_message_size = std::min(link_.max_msg_sz, 1U << 31),
         .max_region_size = limits_.max_mr_size,
         .mtu = 128U << link_.active_mtu,
@@ -174,6 +195,7 @@ std::vector<NamedValue> Device::attributes() const {
     const char* link = link_.link_layer == IBV_LINK_LAYER_ETHERNET ? "RoCE" : "InfiniBand";
     return {{"DAPPLE_TRANSPORT", "verbs"},
             {"DAPPLE_LINK", traits_.iwarp ? "iWARP" : link},
+            {"DAPPLE_CM", cm_ == Cm::socket ? "socket" : "rdmacm"},
             {"DAT_IB_DEVICE_NAME", context_->device->name},
             {"DAT_IB_PORT_NUMBER", std::to_string(port_)},
             {"DAT_IB_PORT_STATUS", "ACTIVE"},       // `open` takes no other

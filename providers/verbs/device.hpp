@@ -22,12 +22,17 @@ public:
     /// Work requests that a send queue holds besides the consumer's.
     static constexpr int spare_requests = 16;
 
-    /// Opens the device at the first of `places` that has a usable one, or else says why in
+    /// Opens the device at the first of the places that has a usable one, or else says why in
     /// `reason`.
-    static std::optional<Device> open(const std::vector<Place>& places, std::string& reason);
+    static std::optional<Device> open(const Settings& settings, std::string& reason);
 
     ibv_context* context() const { return context_.get(); }
     const IaAddress& ia_address() const { return ia_address_; }
+    /// The one in use, so never `automatic`. With `socket` the address need not be the fabric's.
+    Cm cm() const { return cm_; }
+    std::uint8_t port() const { return port_; }
+    const ibv_port_attr& link() const { return link_; }
+    const ibv_gid& gid() const { return gid_; }
     const Traits& traits() const { return traits_; }
     const Capabilities& capabilities() const { return capabilities_; }
     const ibv_device_attr& limits() const { return limits_; }
@@ -38,14 +43,15 @@ public:
     void describe(DAT_IA_ATTR& attributes) const;
 
 private:
-    static std::optional<Device> open(std::span<ibv_device*> devices, const Place& place,
+    static std::optional<Device> open(std::span<ibv_device*> devices, const Place& place, Cm cm,
                                       std::string& reason);
-    Device(ibv_device& device, std::uint8_t port, const os::Address& address);
+    Device(ibv_device& device, std::uint8_t port, const IaAddress& ia_address, Cm cm);
     void find_capabilities();
 
     Owned<ibv_context> context_;
     std::uint8_t port_;
     IaAddress ia_address_;
+    Cm cm_;
     ibv_device_attr limits_{};
     ibv_port_attr link_{};
     ibv_gid gid_{}; // the port's first, which OFA reports

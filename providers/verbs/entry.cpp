@@ -20,7 +20,7 @@ Transports fall_back(const TransportHost& host, std::string reason) {
 
 Transports open_transports(const TransportHost& host) {
     std::string reason;
-    std::optional<verbs::Device> device = verbs::Device::open(host.settings.places, reason);
+    std::optional<verbs::Device> device = verbs::Device::open(host.settings, reason);
     if (!device) return fall_back(host, std::move(reason));
 
     auto owned = std::make_unique<verbs::VerbsTransport>(host, std::move(*device));

@@ -7,6 +7,9 @@
 namespace dapple::verbs {
 
 class Connection;
+namespace scm {
+class Connection;
+}
 
 /// What the parts of the verbs transport share. It outlives them.
 struct Nic : Pinned {
@@ -28,6 +31,7 @@ struct Nic : Pinned {
     std::function<void()> drain_events;
     /// They stay here for a while after their release.
     List<Connection, Connection> connections;
+    List<scm::Connection, scm::Connection> socket_connections; ///< until their release
     int close_notifiers = 0;
     /// How many released connections have yet to get their close notice across.
     int notices_under_way = 0;

@@ -1,6 +1,7 @@
 #include "providers/verbs/reclaimer.hpp"
 
 #include "providers/verbs/listener.hpp"
+#include "providers/verbs/scm/wiring.hpp"
 #include "udapl/os/random.hpp"
 
 namespace dapple::verbs {
@@ -43,6 +44,10 @@ void Reclaimer::connect() noexcept try {
     receiver_.emplace(nic_, handler, *shared_.get()->pd,
                       ibv_qp_cap{.max_send_wr = 1, .max_send_sge = 1}, own,
                       QueuePair::CqChoice{own.evd, &shared_.completions()}, shared_.get());
+    if (nic_.device.cm() == Cm::socket) {
+        scm::join(nic_, *sender_, *receiver_);
+        return ask_again(Phase::idle);
+    }
 
     os::Address local = nic_.device.ia_address().published;
     token_ = os::random<Token>();

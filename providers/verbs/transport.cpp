@@ -1,6 +1,7 @@
 #include "providers/verbs/transport.hpp"
 
 #include "providers/verbs/listener.hpp"
+#include "providers/verbs/scm/listener.hpp"
 
 namespace dapple::verbs {
 namespace {
@@ -16,14 +17,16 @@ VerbsTransport::VerbsTransport(const TransportHost& host, Device device)
     : nic_(host, std::move(device)),
       report_catastrophe_(host.report_catastrophe),
       events_(host.strand, [this](os::Readiness) { drain_events(); }),
-      removal_id_(nic_.cm.create_id(*this, RDMA_PS_UDP)),
       file_watch_(host.strand, [this](os::Readiness) {
           if (device_file_->unlinked()) lose_device();
       }) {
     nic_.drain_events = [this] { drain_events(); };
     events_.start(nic_.device.context()->async_fd, os::readable);
-    os::Address address = nic_.device.ia_address().published;
-    os::check(rdma_bind_addr(removal_id_.get(), address.get()), "rdma_bind_addr");
+    if (!by_socket()) {
+        removal_id_ = nic_.cm.create_id(*this, RDMA_PS_UDP);
+        os::Address address = nic_.device.ia_address().published;
+        os::check(rdma_bind_addr(removal_id_.get(), address.get()), "rdma_bind_addr");
+    }
     if (nic_.device.traits().quirks.removal_only_unlinks) watch_device_file();
 }
 
@@ -55,11 +58,14 @@ std::unique_ptr<Window> VerbsTransport::create_window(Zone&, DAT_RMR_SCOPE scope
 }
 
 Held<Listener> VerbsTransport::listen(const os::Address& address, ListenerUser& user) {
+    if (by_socket()) return scm::listen(usable(), address, user);
     return verbs::listen(usable(), address, user);
 }
 
 Held<Channel> VerbsTransport::connect(const os::Address& address, ChannelUser& user,
                                       Bytes private_data) {
+    if (by_socket())
+        return scm::Connection::connect(usable(), user, nullptr, address, private_data);
     return Connection::connect(usable(), user, nullptr, address, private_data);
 }
 
@@ -107,6 +113,7 @@ void VerbsTransport::lose_device() noexcept {
     if (std::exchange(lost_, true)) return;
     log::error("{} has failed or has been removed", nic_.device.context()->device->name);
     for (Connection& connection : nic_.connections) connection.device_lost();
+    for (scm::Connection& connection : nic_.socket_connections) connection.device_lost();
     report_catastrophe_();
 }
 

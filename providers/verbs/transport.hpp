@@ -2,6 +2,8 @@
 
 #include "providers/verbs/connection.hpp"
 #include "providers/verbs/mover.hpp"
+#include "providers/verbs/scm/connection.hpp"
+#include "providers/verbs/scm/mover.hpp"
 #include "udapl/os/unlink_watch.hpp"
 
 namespace dapple::verbs {
@@ -12,7 +14,7 @@ public:
     VerbsTransport(const TransportHost& host, Device device);
     ~VerbsTransport() override;
 
-    Mover& mover() { return mover_; }
+    Mover& mover() { return by_socket() ? static_cast<Mover&>(socket_mover_) : mover_; }
 
     const Capabilities& capabilities() const override { return nic_.device.capabilities(); }
     const IaAddress& ia_address() const override { return nic_.device.ia_address(); }
@@ -35,6 +37,7 @@ public:
     bool draining() const override { return nic_.notices_under_way > 0; }
 
 private:
+    bool by_socket() const { return nic_.device.cm() == Cm::socket; }
     void cm_event(CmEvent& event) noexcept override;
     void drain_events() noexcept;
     void take_event(ibv_event_type type, CompletionHandler* handler) noexcept;
@@ -45,6 +48,7 @@ private:
 
     Nic nic_;
     VerbsMover mover_{nic_};
+    scm::SocketMover socket_mover_{nic_};
     std::function<void()> report_catastrophe_;
     Watch events_;
     Owned<rdma_cm_id> removal_id_; // hears of the device's removal even if nothing is connected

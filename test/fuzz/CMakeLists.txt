@@ -1,7 +1,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_UNITY_BUILD ON)
 
-add_library(fuzz_targets STATIC parsers.cpp session.cpp)
+add_library(fuzz_targets STATIC parsers.cpp scm.cpp session.cpp)
 target_link_libraries(fuzz_targets PUBLIC wire_rig PRIVATE dat_conf dapple_verbs_codec)
 
 add_executable(fuzz_replay replay.cpp)
@@ -20,7 +20,7 @@ if(DAPPLE_FUZZ)
     set_target_properties(fuzzers PROPERTIES ENABLE_EXPORTS ON)
 endif()
 
-foreach(target conf startup stream control ring)
+foreach(target conf startup stream control ring scm)
     dapple_test(replay.${target} ISOLATED COMMAND fuzz_replay ${target})
     if(DAPPLE_FUZZ)
         dapple_test(fuzz.${target} ISOLATED LABEL fuzz TIMEOUT 86400

@@ -11,16 +11,17 @@ struct FuzzTarget {
     std::vector<Data> (*seeds)();
 };
 
-extern const FuzzTarget conf, startup, stream, control_target, ring;
+extern const FuzzTarget conf, startup, stream, control_target, ring, scm_target;
 
 /// Also makes Dapple quiet, and quick to give up a closing connection.
 inline const FuzzTarget& prepare(std::string_view name) {
     setenv("DAPPLE_LOG", "off", 0);
     setenv("DAPPLE_LINGER", "0", 0);
-    for (const FuzzTarget* target : {&conf, &startup, &stream, &control_target, &ring}) {
+    for (const FuzzTarget* target :
+         {&conf, &startup, &stream, &control_target, &ring, &scm_target}) {
         if (target->name == name) return *target;
     }
-    throw std::invalid_argument("the targets are conf, startup, stream, control and ring");
+    throw std::invalid_argument("the targets are conf, startup, stream, control, ring and scm");
 }
 
 /// Reads an input as a series of values. Past its end there are zeros.

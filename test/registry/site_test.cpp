@@ -33,6 +33,11 @@ TEST(Stock, NamesMeanWhatTheyDoInOfasFile) {
     const auto entries = dapple::registry::parse_conf(text.str()).entries;
     if (entries.size() != 62) GTEST_SKIP() << "SKIP: /etc/dat.conf is not Debian's";
     for (const auto& it : entries) EXPECT_EQ(stock_place(it.name), it.instance_data) << it.name;
+    for (const auto& it : entries) {
+        const bool scm = it.library == "libdaploscm.so.2";
+        EXPECT_EQ(dapple::registry::is_stock_scm(it.name), scm) << it.name;
+        EXPECT_EQ(dapple::registry::is_scm_library("/usr/lib/" + it.library), scm) << it.name;
+    }
 }
 
 TEST(Failures, AnEntryThatIsAskedForByNameIsExplainedAtOnce) {

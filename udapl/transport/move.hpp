@@ -11,7 +11,7 @@
 namespace dapple {
 
 /// The numbers are bit positions in the protocol between Dapple peers.
-enum class MoveKind : std::uint8_t { shm = 0, verbs = 1 };
+enum class MoveKind : std::uint8_t { shm = 0, verbs = 1, verbs_by_socket = 6 };
 
 constexpr std::size_t max_offer_size = 256;
 

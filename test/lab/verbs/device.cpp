@@ -78,7 +78,7 @@ SOLO_TEST(Choice, a_missing_device_falls_back_with_one_warning) {
 }
 
 SOLO_TEST(Choice, a_missing_port_falls_back) {
-    expect_fallback("wrong-port", "rxe0 has no such port with an IP address");
+    expect_fallback("wrong-port", "rxe0 has no such port that is active");
 }
 
 SOLO_TEST(Choice, an_ordinary_interface_falls_back_quietly) {
