@@ -1,11 +1,15 @@
-// One post and its completion, between two endpoints of one process. It runs on any provider.
+// Posts and their completions, between two endpoints of one process.
 //
-// usage: bench-instructions ADAPTER
+// usage: bench-instructions ADAPTER          one of each operation; it runs on any provider
+//        bench-instructions CLIENT SERVER    a run of messages between two adapters that both poll
 #include <dat2/udat.h>
 #include <fmt/core.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <array>
+#include <atomic>
 #include <cstdlib>
+#include <ctime>
 
 #include "test/bench/instructions/stepper.hpp"
 
@@ -18,6 +22,11 @@ constexpr DAT_COMPLETION_FLAGS plain = DAT_COMPLETION_DEFAULT_FLAG;
 constexpr int length = 16;
 /// Long enough for a completion to be there, and for the provider's threads to fall asleep.
 constexpr useconds_t pause = 300'000;
+/// Enough to include what a provider does only now and then.
+constexpr int messages_in_a_run = 32;
+
+/// Stepping is slow, and a provider that saw the time pass would not act as it does at full speed.
+std::atomic<const timespec*> frozen_time = nullptr;
 
 void require(bool holds, const char* what) {
     if (holds) return;
@@ -29,100 +38,157 @@ void call(DAT_RETURN result, const char* name) {
     require(result == DAT_SUCCESS, name);
 }
 
-class Loop {
-public:
-    explicit Loop(const char* adapter) {
+DAT_EVENT_DATA await(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number) {
+    DAT_EVENT event{};
+    DAT_COUNT more = 0;
+    call(dat_evd_wait(evd, patience, 1, &event, &more), "dat_evd_wait");
+    require(event.event_number == number, "connecting");
+    return event.event_data;
+}
+
+struct Host {
+    explicit Host(const char* adapter) {
         DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
-        call(dat_ia_open(adapter, length, &async, &ia_), "dat_ia_open");
-        call(dat_pz_create(ia_, &pz_), "dat_pz_create");
+        call(dat_ia_open(adapter, length, &async, &ia), "dat_ia_open");
+        call(dat_pz_create(ia, &pz), "dat_pz_create");
         DAT_LMR_HANDLE lmr = DAT_HANDLE_NULL;
-        call(dat_lmr_create(ia_, DAT_MEM_TYPE_VIRTUAL, {.for_va = words_.data()}, sizeof words_,
-                            pz_, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, &local_.lmr_context,
-                            &remote_.rmr_context, nullptr, nullptr),
+        call(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, {.for_va = words.data()}, sizeof words, pz,
+                            DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, &local.lmr_context,
+                            &remote.rmr_context, nullptr, nullptr),
              "dat_lmr_create");
-        completions_ = make_evd(DAT_EVD_DTO_FLAG);
-        connect();
+        completions = make_evd(DAT_EVD_DTO_FLAG);
+        events = make_evd(DAT_EVD_CONNECTION_FLAG);
     }
 
-    void send() {
-        call(dat_ep_post_recv(server_, 1, &local_, {}, plain), "dat_ep_post_recv");
-        call(dat_ep_post_send(client_, 1, &local_, {}, plain), "dat_ep_post_send");
-        complete(2);
-    }
-    void write() {
-        call(dat_ep_post_rdma_write(client_, 1, &local_, {}, &remote_, plain), "Write");
-        complete(1);
-    }
-    void read() {
-        call(dat_ep_post_rdma_read(client_, 1, &local_, {}, &remote_, plain), "Read");
-        complete(1);
-    }
-
-private:
-    DAT_EVD_HANDLE make_evd(DAT_EVD_FLAGS flags) {
+    DAT_EVD_HANDLE make_evd(DAT_EVD_FLAGS flags) const {
         DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
-        call(dat_evd_create(ia_, 4 * length, DAT_HANDLE_NULL, flags, &evd), "dat_evd_create");
+        call(dat_evd_create(ia, 4 * length, DAT_HANDLE_NULL, flags, &evd), "dat_evd_create");
         return evd;
     }
 
-    static DAT_EVENT_DATA await(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number) {
-        DAT_EVENT event{};
-        DAT_COUNT more = 0;
-        call(dat_evd_wait(evd, patience, 1, &event, &more), "dat_evd_wait");
-        require(event.event_number == number, "connecting");
-        return event.event_data;
+    DAT_EP_HANDLE make_endpoint() const {
+        DAT_EP_HANDLE ep = DAT_HANDLE_NULL;
+        call(dat_ep_create(ia, pz, completions, completions, events, nullptr, &ep), "an EP");
+        return ep;
     }
 
-    void connect() {
-        DAT_EVD_HANDLE requests = make_evd(DAT_EVD_CR_FLAG);
-        DAT_EVD_HANDLE events = make_evd(DAT_EVD_CONNECTION_FLAG);
-        for (DAT_EP_HANDLE* ep : {&client_, &server_}) {
-            call(dat_ep_create(ia_, pz_, completions_, completions_, events, nullptr, ep), "EP");
-        }
+    bool dequeue() const {
+        DAT_EVENT event;
+        if (dat_evd_dequeue(completions, &event) != DAT_SUCCESS) return false;
+        require(event.event_data.dto_completion_event_data.status == DAT_DTO_SUCCESS, "a DTO");
+        return true;
+    }
+
+    std::array<DAT_UINT64, 2> words{};
+    DAT_LMR_TRIPLET local{reinterpret_cast<DAT_VADDR>(&words[0]), sizeof words[0]};
+    DAT_RMR_TRIPLET remote{reinterpret_cast<DAT_VADDR>(&words[1]), sizeof words[1]};
+    DAT_HANDLE ia{}, pz{}, completions{}, events{};
+};
+
+struct Loop {
+    Loop(Host& its_near, Host& its_far) : near(&its_near), far(&its_far) {
+        DAT_EVD_HANDLE requests = far->make_evd(DAT_EVD_CR_FLAG);
         DAT_IA_ATTR attributes{};
-        call(dat_ia_query(ia_, nullptr, DAT_IA_FIELD_ALL, &attributes, 0, nullptr), "dat_ia_query");
+        call(dat_ia_query(far->ia, nullptr, DAT_IA_FIELD_ALL, &attributes, 0, nullptr), "a query");
         DAT_PSP_HANDLE psp = DAT_HANDLE_NULL;
-        call(dat_psp_create(ia_, qualifier, requests, DAT_PSP_CONSUMER_FLAG, &psp), "listening");
-        call(dat_ep_connect(client_, attributes.ia_address_ptr, qualifier, patience, 0, nullptr,
+        call(dat_psp_create(far->ia, qualifier, requests, DAT_PSP_CONSUMER_FLAG, &psp),
+             "listening");
+        call(dat_ep_connect(near_end, attributes.ia_address_ptr, qualifier, patience, 0, nullptr,
                             DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
              "dat_ep_connect");
         const auto arrival = await(requests, DAT_CONNECTION_REQUEST_EVENT).cr_arrival_event_data;
-        call(dat_cr_accept(arrival.cr_handle, server_, 0, nullptr), "dat_cr_accept");
-        for (int side = 0; side < 2; ++side) await(events, DAT_CONNECTION_EVENT_ESTABLISHED);
+        call(dat_cr_accept(arrival.cr_handle, far_end, 0, nullptr), "dat_cr_accept");
+        for (const Host* host : {near, far}) await(host->events, DAT_CONNECTION_EVENT_ESTABLISHED);
     }
 
-    /// No poll is empty, so none is counted.
-    void complete(int count) {
-        usleep(pause);
-        while (count-- > 0) {
-            DAT_EVENT event;
-            call(dat_evd_dequeue(completions_, &event), "dat_evd_dequeue");
-            require(event.event_data.dto_completion_event_data.status == DAT_DTO_SUCCESS, "a DTO");
-        }
+    void send(DAT_COMPLETION_FLAGS flags = plain) const {
+        call(dat_ep_post_recv(far_end, 1, &far->local, {}, plain), "dat_ep_post_recv");
+        call(dat_ep_post_send(near_end, 1, &near->local, {}, flags), "dat_ep_post_send");
+    }
+    void write(DAT_COMPLETION_FLAGS flags = plain) const {
+        call(dat_ep_post_rdma_write(near_end, 1, &near->local, {}, &far->remote, flags), "a Write");
+    }
+    void read() const {
+        call(dat_ep_post_rdma_read(near_end, 1, &near->local, {}, &far->remote, plain), "a Read");
+    }
+    void turn_round() {
+        std::swap(near, far);
+        std::swap(near_end, far_end);
     }
 
-    std::array<DAT_UINT64, 2> words_{};
-    DAT_LMR_TRIPLET local_{reinterpret_cast<DAT_VADDR>(&words_[0]), sizeof words_[0]};
-    DAT_RMR_TRIPLET remote_{reinterpret_cast<DAT_VADDR>(&words_[1]), sizeof words_[1]};
-    DAT_HANDLE ia_{}, pz_{}, completions_{}, client_{}, server_{};
+    Host* near;
+    Host* far;
+    DAT_EP_HANDLE near_end = near->make_endpoint();
+    DAT_EP_HANDLE far_end = far->make_endpoint();
 };
 
-void run(const char* adapter) {
-    Loop loop(adapter);
+void one_of_each(const char* adapter) {
+    Host host(adapter);
+    Loop loop(host, host);
     sleep(4); // a thread must not be stopped in a timer that goes with a new connection
-    for (const auto& [name, operation] :
-         {std::pair{"Write", &Loop::write}, {"Read", &Loop::read}, {"Send+Receive", &Loop::send}}) {
-        const auto step = [&loop, operation = operation] { (loop.*operation)(); };
+    const auto count = [&](const char* name, int completions, const auto& post) {
+        const auto step = [&] {
+            post();
+            usleep(pause); // so that no poll is empty
+            for (int done = 0; done < completions; ++done) require(host.dequeue(), "a dequeue");
+        };
         step(); // fills pools and caches
         usleep(pause);
         measure(name, step);
+    };
+    count("Write", 1, [&] { loop.write(); });
+    count("Read", 1, [&] { loop.read(); });
+    count("Send+Receive", 2, [&] { loop.send(); });
+}
+
+void polled_runs(const char* client, const char* server) {
+    Host near(client);
+    Host far(server);
+    Loop loop(near, far);
+    static timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    frozen_time = &now;
+    // Both sides take the lead from their helpers, and hear what has woken those.
+    for (int round = 0; round < 2000; ++round) {
+        if (round % 500 == 0) loop.write(DAT_COMPLETION_SUPPRESS_FLAG);
+        if (round % 500 == 0) loop.turn_round();
+        require(!near.dequeue() && !far.dequeue(), "an empty poll");
+        usleep(10);
     }
+    const auto count = [&](const char* name, const auto& message) {
+        const auto run = [&] {
+            for (int sent = 0; sent < messages_in_a_run; ++sent, loop.turn_round()) message();
+        };
+        run();
+        measure(name, run);
+    };
+    count("Message", [&] {
+        loop.send(DAT_COMPLETION_SUPPRESS_FLAG);
+        require(loop.far->dequeue(), "a dequeue");
+    });
+    count("Signalled", [&] {
+        loop.send();
+        require(loop.far->dequeue() && loop.near->dequeue(), "a dequeue");
+    });
+    count("Write", [&] {
+        loop.write(DAT_COMPLETION_SUPPRESS_FLAG);
+        require(!loop.far->dequeue(), "a poll");
+    });
+    count("Poll", [&] { require(!loop.far->dequeue(), "a poll"); });
 }
 
 } // namespace
 } // namespace dapple::bench
 
+extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+    const timespec* frozen = dapple::bench::frozen_time;
+    if (!frozen) return static_cast<int>(syscall(SYS_clock_gettime, clock, time));
+    *time = *frozen;
+    return 0;
+}
+
 int main(int argc, char** argv) { // NOLINT(bugprone-exception-escape): one would fail the run
-    dapple::bench::require(argc == 2, "reading the one argument, an adapter's name,");
-    return dapple::bench::trace([adapter = argv[1]] { dapple::bench::run(adapter); });
+    using namespace dapple::bench;
+    require(argc == 2 || argc == 3, "reading the arguments, one or two adapters' names,");
+    return trace([=] { argc == 2 ? one_of_each(argv[1]) : polled_runs(argv[1], argv[2]); });
 }
