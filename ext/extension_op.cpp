@@ -54,13 +54,13 @@ DAT_RETURN extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list ar
     } else {
         bool on_ep = false;
         if (within(operation, DAT_IB_FETCH_AND_ADD_OP, DAT_IB_RDMA_WRITE_IMMED_OP)) {
-            result = with<Ep, Strand::Holds::own_lock>(handle, [&](Ep& ep) {
+            result = with<Ep, CallKind::own_lock>(handle, [&](Ep& ep) {
                 on_ep = true;
                 return post(ep, operation, Arguments(list));
             });
         }
         if (!on_ep) {
-            result = with<Object, Strand::Holds::all_locks>(
+            result = with<Object, CallKind::all_locks>(
                 handle, [&](Object& object) { dispatch(object, operation, Arguments(list)); });
         }
     }

@@ -2,23 +2,20 @@
 // failures into DAT_RETURN.
 #pragma once
 
+#include "udapl/flatten.hpp"
 #include "udapl/objects/worker_object.hpp"
 #include "udapl/provider_instance.hpp"
 
-#include <pthread.h>
 #include <mutex>
 
 namespace dapple {
 namespace detail {
 
-// Arguments are passed on by value, which keeps them in registers.
-
 /// Cancellation unwinds with something that is no std::exception, so it passes through.
-template <class Body, class... Args>
-[[gnu::noinline]] DAT_RETURN catch_failures(Body body, os::Cancellable cancellable,
-                                            Args... arguments) {
+template <class Body>
+DAT_RETURN catch_failures(const Body& body) {
     try {
-        return body(cancellable, arguments...);
+        return body();
     } catch (const std::exception&) {
         return current_failure();
     }
@@ -33,22 +30,6 @@ DAT_RETURN result_of(Function function, Subject& subject, Args... arguments) {
     } else {
         return function(subject, arguments...);
     }
-}
-
-/// Asynchronous cancellation may strike at either end of this frame, so it has no destructors.
-/// The type is changed too, because glibc acts on a request in flight by the type alone.
-template <class Body, class... Args>
-DAT_RETURN hold_off_cancellation(Body body, Args... arguments) {
-    int type = 0;
-    int state = 0;
-    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
-    if (type != PTHREAD_CANCEL_DEFERRED) os::meet_cancellation_in_flight();
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    const DAT_RETURN result =
-        catch_failures(body, os::Cancellable(state == PTHREAD_CANCEL_ENABLE), arguments...);
-    pthread_setcancelstate(state, nullptr);
-    if (type != PTHREAD_CANCEL_DEFERRED) pthread_setcanceltype(type, nullptr);
-    return result;
 }
 
 template <class T>
@@ -66,6 +47,7 @@ template <class T, class Function, class... Args>
 DAT_RETURN under_all_locks(DAT_HANDLE handle, Function function, Args... arguments) {
     const HandleCell* cell = cell_of(handle);
     if (!cell) return invalid_handle<T>;
+    const os::Uncancellable uncancellable;
     const std::lock_guard guard(ProviderInstance::of(*cell).locks);
     T* object = object_in<T>(*cell);
     return object ? result_of(function, *object, arguments...) : invalid_handle<T>;
@@ -81,6 +63,7 @@ public:
     [[gnu::cold, gnu::noinline]] static void migrate_to_caller(const HandleCell& cell) noexcept {
         Lock::held().unlock();
         {
+            const os::Uncancellable uncancellable;
             const std::lock_guard guard(ProviderInstance::of(cell).locks);
             if (cell.object) cell.object->migrate_to_caller();
         }
@@ -100,8 +83,7 @@ private:
 };
 
 template <class T, class Function, class... Args>
-DAT_RETURN under_own_lock(os::Cancellable cancellable, DAT_HANDLE handle, Function function,
-                          Args... arguments) {
+DAT_RETURN under_own_lock(DAT_HANDLE handle, Function function, Args... arguments) {
     const HandleCell* cell = cell_of(handle);
     if (!cell) return invalid_handle<T>;
     const OwnLock guard(*cell);
@@ -111,36 +93,61 @@ DAT_RETURN under_own_lock(os::Cancellable cancellable, DAT_HANDLE handle, Functi
             OwnLock::migrate_to_caller(*cell);
             object = object_in<T>(*cell);
         }
-        Lock::held().caller_cancellable = cancellable;
     }
     return object ? result_of(function, *object, arguments...) : invalid_handle<T>;
 }
 
+template <class Body>
+[[gnu::noinline]] DAT_RETURN in_own_frame(const Body& body) {
+    return catch_failures(body);
+}
+
+/// The same, with all that `body` calls inlined.
+template <class Body>
+[[gnu::noinline]] DAPPLE_FLATTEN DAT_RETURN in_one_frame(const Body& body) {
+    return catch_failures(body);
+}
+
 } // namespace detail
 
+/// How a call is made.
+enum class CallKind {
+    all_locks,
+    own_lock, ///< it may change nothing but what is its worker's
+    hot,      ///< the same, for what every message passes through
+};
+
 /// Calls `function` with the T behind `handle`, and `arguments`. With `Object` for T, any type will
-/// do. A call that holds only its own lock may change nothing but what is its worker's.
-template <class T, Strand::Holds Holding, class Function, class... Args>
+/// do.
+template <class T, CallKind How, class Function, class... Args>
 DAT_RETURN with(DAT_HANDLE handle, Function function, Args... arguments) {
-    const auto body = []([[maybe_unused]] os::Cancellable cancellable, auto... rest) {
-        if constexpr (Holding == Strand::Holds::own_lock) {
-            return detail::under_own_lock<T>(cancellable, rest...);
+    const auto body = [=] {
+        if constexpr (How == CallKind::all_locks) {
+            return detail::under_all_locks<T>(handle, function, arguments...);
         } else {
-            return detail::under_all_locks<T>(rest...);
+            return detail::under_own_lock<T>(handle, function, arguments...);
         }
     };
-    return detail::hold_off_cancellation(body, handle, function, arguments...);
+    return os::with_cancellation_deferred([&] {
+        if constexpr (How == CallKind::hot) {
+            return detail::in_one_frame(body);
+        } else {
+            return detail::in_own_frame(body);
+        }
+    });
 }
 
 /// Calls `function` with the entry that is registered as `name`.
 template <class Function>
 DAT_RETURN with_instance(const char* name, const Function& function) {
-    return detail::hold_off_cancellation([&](os::Cancellable) {
+    const auto body = [&] {
+        const os::Uncancellable uncancellable;
         ProviderInstance* instance = ProviderInstance::named(name);
         require(instance != nullptr, DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
         const std::lock_guard guard(instance->locks);
         return detail::result_of(function, *instance);
-    });
+    };
+    return os::with_cancellation_deferred([&] { return detail::in_own_frame(body); });
 }
 
 } // namespace dapple

@@ -13,7 +13,7 @@ namespace {
 
 /// Converts to a slot of the table: a C function that calls `Function` on the T behind its first
 /// argument, with the others.
-template <class T, auto Function, Strand::Holds Holding>
+template <class T, auto Function, CallKind Kind>
 struct Call {
     template <class... Args>
     using Slot = DAT_RETURN (*)(DAT_HANDLE, Args...);
@@ -24,17 +24,20 @@ struct Call {
             const auto function = [](T& object, Args... rest) {
                 return std::invoke(Function, object, rest...);
             };
-            return with<T, Holding>(handle, function, arguments...);
+            return with<T, Kind>(handle, function, arguments...);
         };
     }
 };
 
 template <class T, auto Function>
-constexpr Call<T, Function, Strand::Holds::all_locks> call;
+constexpr Call<T, Function, CallKind::all_locks> call;
 
 /// A call of the data path, which does not hold up other workers.
 template <class T, auto Function>
-constexpr Call<T, Function, Strand::Holds::own_lock> data_call;
+constexpr Call<T, Function, CallKind::own_lock> data_call;
+
+template <class T, auto Function>
+constexpr Call<T, Function, CallKind::hot> hot_call;
 
 DAT_RETURN open_ia(char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
                    DAT_IA_HANDLE* ia) {
@@ -72,7 +75,7 @@ void fill_table(DAT_PROVIDER& table) {
     table.evd_resize_func = call<Evd, &Evd::resize>;
     table.evd_post_se_func = data_call<Evd, &Evd::post_software_event>;
     table.evd_wait_func = data_call<Evd, &Evd::wait>;
-    table.evd_dequeue_func = data_call<Evd, &Evd::dequeue>;
+    table.evd_dequeue_func = hot_call<Evd, &Evd::dequeue>;
     table.evd_free_func = call<Evd, &Evd::free>;
 
     table.pz_create_func = call<Ia, &Pz::create>;
@@ -106,11 +109,11 @@ void fill_table(DAT_PROVIDER& table) {
     table.ep_disconnect_func = call<Ep, &Ep::disconnect>;
     table.ep_reset_func = call<Ep, &Ep::reset>;
 
-    table.ep_post_recv_func = data_call<Ep, &Ep::post_receive>;
-    table.ep_post_send_func = data_call<Ep, &Ep::post_send>;
+    table.ep_post_recv_func = hot_call<Ep, &Ep::post_receive>;
+    table.ep_post_send_func = hot_call<Ep, &Ep::post_send>;
     table.ep_post_send_with_invalidate_func = data_call<Ep, &Ep::post_send_with_invalidate>;
-    table.ep_post_rdma_write_func = data_call<Ep, &Ep::post_write>;
-    table.ep_post_rdma_read_func = data_call<Ep, &Ep::post_read>;
+    table.ep_post_rdma_write_func = hot_call<Ep, &Ep::post_write>;
+    table.ep_post_rdma_read_func = hot_call<Ep, &Ep::post_read>;
     table.ep_post_rdma_read_to_rmr_func = data_call<Ep, &Ep::post_read_to_rmr>;
 
     table.srq_create_func = call<Ia, &Srq::create>;

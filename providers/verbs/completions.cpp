@@ -1,5 +1,7 @@
 #include "providers/verbs/completions.hpp"
 
+#include "udapl/os/cancellation.hpp"
+
 #include <algorithm>
 #include <thread>
 
@@ -34,6 +36,7 @@ void CompletionQueue::detach(std::uint32_t pair) noexcept {
 }
 
 bool CompletionQueue::poll() noexcept {
+    const os::Uncancellable uncancellable;
     if (first_ == last_) {
         const int count = ibv_poll_cq(queue_.get(), batch_size, fetched_.get());
         if (count <= 0) return false;
@@ -61,6 +64,7 @@ void CompletionQueue::report(const ibv_wc& completion) noexcept {
 }
 
 bool CompletionQueue::arm() noexcept {
+    const os::Uncancellable uncancellable;
     if (!std::exchange(armed_, true))
         ibv_req_notify_cq(queue_.get(), wakes_ == Wakes::if_solicited);
     if (first_ == last_) {

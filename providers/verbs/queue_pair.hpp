@@ -1,6 +1,7 @@
 #pragma once
 
 #include "providers/verbs/shared_receives.hpp"
+#include "udapl/os/cancellation.hpp"
 
 #include <cstddef>
 
@@ -72,11 +73,13 @@ public:
     int post(ibv_send_wr& request) const noexcept {
         ibv_send_wr* refused = nullptr;
         fill_empty_list(request, traits_);
+        const os::Uncancellable uncancellable;
         return ibv_post_send(pair_.get(), &request, &refused);
     }
     int post(ibv_recv_wr& request) const noexcept {
         ibv_recv_wr* refused = nullptr;
         fill_empty_list(request, traits_);
+        const os::Uncancellable uncancellable;
         return ibv_post_recv(pair_.get(), &request, &refused);
     }
 

@@ -54,6 +54,7 @@ int SharedReceives::give(Work& buffer) noexcept {
     ibv_recv_wr request = receive_request(reinterpret_cast<std::uintptr_t>(&buffer), buffer);
     fill_empty_list(request, traits_);
     ibv_recv_wr* refused = nullptr;
+    const os::Uncancellable uncancellable;
     const int error = ibv_post_srq_recv(queue_.get(), &request, &refused);
     if (error == 0) --room_;
     return error;

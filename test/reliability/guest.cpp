@@ -250,6 +250,38 @@ BARE_TEST(cancel, threads_are_cancelled_at_any_point_of_a_wait_and_traffic_carri
     }
 }
 
+// A thread that was ended in a post or a poll would take a lock with it.
+BARE_TEST(cancel, a_pending_cancellation_is_not_acted_on_in_posts_and_polls) {
+    struct Scene {
+        Host host;
+        Loop loop{host};
+        Buffer buffer = host.make_buffer(2 * mib);
+        int rounds = 0;
+    } scene;
+    constexpr int rounds = 200;
+    const auto work = [](void* argument) -> void* {
+        auto& [host, loop, buffer, done] = *static_cast<Scene*>(argument);
+        pthread_cancel(pthread_self());
+        for (; done < rounds; ++done) {
+            const std::size_t size = std::size_t{1} << done % 21;
+            DAT_LMR_TRIPLET source = buffer.slice(0, size).local();
+            DAT_LMR_TRIPLET sink = buffer.slice(mib, size).local();
+            dat_ep_post_recv(loop.far.handle, 1, &sink, {}, DAT_COMPLETION_DEFAULT_FLAG);
+            dat_ep_post_send(loop.near.handle, 1, &source, {}, DAT_COMPLETION_SUPPRESS_FLAG);
+            DAT_EVENT event;
+            while (dat_evd_dequeue(loop.far.receives, &event) != DAT_SUCCESS) sched_yield();
+        }
+        pthread_testcancel();
+        return nullptr;
+    };
+    pthread_t thread{};
+    void* result = nullptr;
+    CHECK(pthread_create(&thread, nullptr, work, &scene) == 0);
+    CHECK(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
+    CHECK_EQ(scene.rounds, rounds);
+    scene.loop.expect_working();
+}
+
 BARE_TEST(guest, an_unprivileged_user_needs_no_locked_memory) {
     Host().close(); // loads the provider, which that user may be unable to read
     if (geteuid() == 0) become_nobody();

@@ -101,7 +101,7 @@ Ep::~Ep() {
     hang_up();
     flush();
     count_quiet_streams(-1);
-    adapter().works->give_back(spare_notices_);
+    works().give_back(spare_notices_);
 }
 
 Ep::Configuration Ep::resolve(const Object& user, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE receive_evd,

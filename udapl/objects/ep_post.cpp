@@ -1,8 +1,6 @@
 // Checking what is posted on an endpoint, and handing it to the channel.
 #include "udapl/objects/ep.hpp"
 
-#include "udapl/flatten.hpp"
-
 #include <atomic>
 
 namespace dapple {
@@ -60,12 +58,12 @@ bool is_full(const WorkList& queue, DAT_COUNT depth, const Reference<Evd>& evd) 
 
 } // namespace
 
-DAPPLE_FLATTEN DAT_RETURN Ep::post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                           DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN Ep::post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                            DAT_COMPLETION_FLAGS flags) {
     require(!srq_, DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE);
     // Programs repeat here what they gave as the attribute.
     require_argument((flags & ~attributes_.recv_completion_flags) == 0, 5);
-    WorkPool::Pointer work = adapter().works->take(Operation::receive);
+    WorkPool::Pointer work = works().take(Operation::receive);
     adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
     if (is_full(queues_.receives_, attributes_.max_recv_dtos, receive_evd_)) return queue_full;
     work->flags = flags;
@@ -98,7 +96,7 @@ WorkPool::Pointer Ep::make_request(Operation operation, DAT_CONTEXT cookie,
     if (state_ != DAT_EP_STATE_CONNECTED && state_ != DAT_EP_STATE_DISCONNECTED) fail_for_state();
     if (is_full(queues_.requests_, attributes_.max_request_dtos, request_evd_)) return nullptr;
 
-    WorkPool::Pointer work = adapter().works->take(operation);
+    WorkPool::Pointer work = works().take(operation);
     work->flags = flags;
     work->size = 0;
     work->cookie = cookie;
@@ -133,8 +131,8 @@ WorkPool::Pointer Ep::make_send(Operation operation, DAT_COUNT count,
     return work;
 }
 
-DAPPLE_FLATTEN DAT_RETURN Ep::post_send(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                        DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN Ep::post_send(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                         DAT_COMPLETION_FLAGS flags) {
     auto work = make_send(Operation::send, count, triplets, cookie, flags);
     return work ? submit(std::move(work)) : queue_full;
 }
@@ -162,9 +160,8 @@ WorkPool::Pointer Ep::make_write(Operation operation, DAT_COUNT count,
     return work;
 }
 
-DAPPLE_FLATTEN DAT_RETURN Ep::post_write(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                         DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
-                                         DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN Ep::post_write(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                          const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
     auto work = make_write(Operation::write, count, triplets, cookie, remote, flags);
     if (!work) return queue_full;
     tally(DCNT_EP_POST_WRITE, work->size);
@@ -182,9 +179,8 @@ DAT_RETURN Ep::post_write_with_immediate(DAT_COUNT count, const DAT_LMR_TRIPLET*
     return submit(std::move(work));
 }
 
-DAPPLE_FLATTEN DAT_RETURN Ep::post_read(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                        DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
-                                        DAT_COMPLETION_FLAGS flags) {
+DAT_RETURN Ep::post_read(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie,
+                         const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
     require_argument(remote != nullptr, 5);
     WorkPool::Pointer work = make_request(Operation::read, cookie, flags, 6);
     if (!work) return queue_full;

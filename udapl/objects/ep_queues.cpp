@@ -11,7 +11,7 @@ DAPPLE_FLATTEN void WorkQueues::complete_request(DAT_DTO_COMPLETION_STATUS statu
     if (status != DAT_DTO_SUCCESS) {
         ep_.deliver(work, ep_.request_evd_, true);
     } else if (work.has(DAT_COMPLETION_SUPPRESS_FLAG)) {
-        ep_.adapter().works->give_back(work);
+        ep_.works().give_back(work);
     } else {
         ep_.deliver(work, ep_.request_evd_, !work.has(DAT_COMPLETION_UNSIGNALLED_FLAG));
     }
@@ -77,7 +77,7 @@ bool WorkQueues::invalidate(DAT_RMR_CONTEXT key) noexcept {
 void Ep::deliver(Work& work, const Reference<Evd>& evd, bool notify) noexcept {
     if (evd) return evd->push(work, notify);
     if (work.srq) work.srq->buffer_returned();
-    adapter().works->give_back(work);
+    works().give_back(work);
 }
 
 void Ep::flush() noexcept {

@@ -113,7 +113,7 @@ void Evd::post_software_event(const DAT_EVENT* event) {
     require(flags_ & DAT_EVD_SOFTWARE_FLAG, DAT_INVALID_HANDLE, invalid_handle);
     require_argument(event && event->event_number == DAT_SOFTWARE_EVENT, 2);
     require(!is_full(), DAT_QUEUE_FULL);
-    announce(adapter().works->take(Operation::notice), DAT_SOFTWARE_EVENT,
+    announce(works().take(Operation::notice), DAT_SOFTWARE_EVENT,
              {.software_event_data = event->event_data.software_event_data});
 }
 
@@ -177,7 +177,7 @@ void Evd::pop(DAT_EVENT& event) noexcept {
     describe(work, event);
     event.evd_handle = handle();
     if (work.srq) work.srq->buffer_returned();
-    adapter().works->give_back(work);
+    works().give_back(work);
     if (overflowed_ && !is_full()) overflowed_ = false;
 }
 
@@ -200,7 +200,7 @@ void Evd::take_notice(Work& notice) noexcept {
     const DAT_EVENT_NUMBER number = notice.notice.number;
     const bool asynchronous =
         number >= DAT_ASYNC_ERROR_EVD_OVERFLOW && number <= DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR;
-    asynchronous&& is_swamped() ? adapter().works->give_back(notice) : push(notice, true);
+    asynchronous&& is_swamped() ? works().give_back(notice) : push(notice, true);
 }
 
 bool Evd::put_newest_before_end_of(DAT_EP_HANDLE ep) noexcept {

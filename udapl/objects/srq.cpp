@@ -14,8 +14,8 @@ Srq::Srq(Pz& pz, const DAT_SRQ_ATTR& attributes)
 Srq::~Srq() {
     device_.reset();
     const bool completions_queued = outstanding_ > available();
-    adapter().works->give_back(buffers_);
-    adapter().works->give_back(lent_);
+    works().give_back(buffers_);
+    works().give_back(lent_);
     if (!completions_queued) return;
     for (Object& ia : adapter().ias) {
         for (Object& evd : static_cast<Ia&>(ia).objects(Evd::type)) {
@@ -52,7 +52,7 @@ void Srq::query(DAT_SRQ_PARAM_MASK mask, DAT_SRQ_PARAM* result) {
 }
 
 DAT_RETURN Srq::post(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie) {
-    WorkPool::Pointer work = adapter().works->take(Operation::receive);
+    WorkPool::Pointer work = works().take(Operation::receive);
     adapter().gather(*work, count, triplets, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
     if (outstanding_ >= attributes_.max_recv_dtos) {
         return error_code(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_SRQ);

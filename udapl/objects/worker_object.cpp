@@ -7,7 +7,10 @@
 namespace dapple {
 
 WorkerObject::WorkerObject(Ia& ia, DAT_HANDLE_TYPE type, Strand::Holds holds)
-    : Object(ia, type), worker_(&adapter().workers.first()), strand_(*worker_, holds) {}
+    : Object(ia, type),
+      worker_(&adapter().workers.first()),
+      works_(&adapter().works.of(worker_->lock())),
+      strand_(*worker_, holds) {}
 
 void WorkerObject::migrate(Worker& to) {
     if (worker_ == &to) return;
@@ -27,18 +30,16 @@ void WorkerObject::migrate(Worker& to) {
     Strand::migrate(strands, to);
     for (WorkerObject* object : group) {
         object->worker_ = &to;
+        object->works_ = &adapter().works.of(to.lock());
         object->cell_.lock.store(&to.lock(), std::memory_order_relaxed);
     }
 }
-
-EventObject::EventObject(Ia& ia, DAT_HANDLE_TYPE type)
-    : WorkerObject(ia, type), workers_(adapter().workers) {}
 
 void EventObject::migrate_to_caller() noexcept {
     calls_in_a_row_ = 0;
     calls_to_migrate_ = std::min(2 * calls_to_migrate_, pace::most_calls_to_migrate);
     try {
-        migrate(workers_.for_thread(os::ThreadId::current(), worker()));
+        migrate(adapter().workers.for_thread(os::ThreadId::current(), worker()));
     } catch (const std::exception& error) {
         log::info("a thread has to share its worker, and will be slower: {}", error.what());
     }

@@ -4,6 +4,7 @@
 
 #include "udapl/objects/object.hpp"
 #include "udapl/progress/workers.hpp"
+#include "udapl/transport/work.hpp"
 
 namespace dapple {
 
@@ -13,6 +14,8 @@ public:
     Worker& worker() const { return *worker_; }
     bool is_locked() const { return worker_->lock().is_held(); }
     Strand& strand() { return strand_; }
+    /// Its worker's pool.
+    WorkPool& works() const { return *works_; }
 
     /// Under all locks: migrates it and all that is tied to it, or throws and changes nothing.
     void migrate(Worker& to);
@@ -27,6 +30,7 @@ private:
     virtual Ties ties() const { return {}; }
 
     Worker* worker_;
+    WorkPool* works_;
     Strand strand_;
 };
 
@@ -36,7 +40,8 @@ public:
     /// Says whether it is time for `migrate_to_caller`.
     bool count_call() noexcept {
         const os::ThreadId thread = os::ThreadId::current();
-        if (workers_.count_call(worker(), thread)) [[likely]] {
+        if (worker().owner.thread == thread) [[likely]] {
+            ++worker().owner.calls;
             calls_in_a_row_ = 0;
             return false;
         }
@@ -46,10 +51,9 @@ public:
     void migrate_to_caller() noexcept override;
 
 protected:
-    EventObject(Ia& ia, DAT_HANDLE_TYPE type);
+    EventObject(Ia& ia, DAT_HANDLE_TYPE type) : WorkerObject(ia, type) {}
 
 private:
-    Workers& workers_;
     os::ThreadId last_caller_{};
     unsigned calls_in_a_row_ = 0;
     unsigned calls_to_migrate_ = pace::calls_to_migrate;

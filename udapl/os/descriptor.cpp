@@ -1,5 +1,6 @@
 #include "udapl/os/descriptor.hpp"
 
+#include "udapl/os/cancellation.hpp"
 #include "udapl/os/error.hpp"
 
 #include <fcntl.h>
@@ -33,6 +34,7 @@ Descriptor::Descriptor(int result, const char* call) : number_(check(result, cal
 Descriptor::~Descriptor() {
     if (number_ < 0) return;
     set_close_on_fork(number_, false);
+    const Uncancellable uncancellable;
     ::close(number_);
 }
 

@@ -41,12 +41,15 @@ void Bell::ring() noexcept {
 
 void Bell::ring_again() noexcept {
     ringing_ = true;
+    const Uncancellable uncancellable;
     eventfd_write(event_.get(), 1);
 }
 
 void Bell::clear() noexcept {
+    if (!std::exchange(ringing_, false)) return;
+    const Uncancellable uncancellable;
     eventfd_t count = 0;
-    if (std::exchange(ringing_, false)) eventfd_read(event_.get(), &count);
+    eventfd_read(event_.get(), &count);
 }
 
 Alarm::Alarm()

@@ -1,5 +1,7 @@
 #include "udapl/os/log.hpp"
 
+#include "udapl/os/cancellation.hpp"
+
 #include <fmt/format.h>
 #include <unistd.h>
 #include <algorithm>
@@ -19,6 +21,7 @@ bool is_control(unsigned char c) {
 
 void write(Level level, fmt::string_view format, fmt::format_args arguments) noexcept try {
     if (level > threshold) return;
+    const os::Uncancellable uncancellable;
     const int saved_errno = errno;
     std::array<char, 1024> line;
     char* end = fmt::format_to(line.data(), "dapple: {}: ", level_names[static_cast<int>(level)]);

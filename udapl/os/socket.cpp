@@ -1,5 +1,6 @@
 #include "udapl/os/socket.hpp"
 
+#include "udapl/os/cancellation.hpp"
 #include "udapl/os/descriptor_limit.hpp"
 
 #include <fcntl.h>
@@ -107,19 +108,23 @@ void Socket::connect(std::string_view name) {
 }
 
 Transfer Socket::send(Bytes bytes) noexcept {
+    const Uncancellable uncancellable;
     return sent(::send(get(), bytes.data(), bytes.size(), send_flags));
 }
 
 Transfer Socket::send(std::span<const iovec> pieces) noexcept {
+    const Uncancellable uncancellable;
     const msghdr message = message_of(pieces);
     return sent(sendmsg(get(), &message, send_flags));
 }
 
 Transfer Socket::receive(MutableBytes space) noexcept {
+    const Uncancellable uncancellable;
     return received(recv(get(), space.data(), space.size(), MSG_DONTWAIT));
 }
 
 Transfer Socket::receive(std::span<const iovec> pieces) noexcept {
+    const Uncancellable uncancellable;
     msghdr message = message_of(pieces);
     return received(recvmsg(get(), &message, MSG_DONTWAIT));
 }

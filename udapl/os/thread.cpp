@@ -69,10 +69,6 @@ void relax() {
 
 } // namespace
 
-void meet_cancellation_in_flight() {
-    poll(nullptr, 0, 0);
-}
-
 Woken sleep_on(DescriptorPair descriptors, Time deadline, Cancellable cancellable,
                const sigset_t* signal_mask) {
     constexpr std::size_t kernels_mask_size = _NSIG / 8;

@@ -1,6 +1,7 @@
 // Sleeping, waking and mutual exclusion.
 #pragma once
 
+#include "udapl/os/cancellation.hpp"
 #include "udapl/os/clock.hpp"
 
 #include <pthread.h>
@@ -16,14 +17,6 @@
 namespace dapple::os {
 
 enum class Woken { by_event, by_deadline, by_signal };
-
-/// Whether a pending pthread_cancel may end the thread while it sleeps. It then unwinds.
-enum class Cancellable : bool { no, yes };
-
-/// Call it on leaving asynchronous cancellation. glibc's signal may be on its way by then, and
-/// would end the thread in a later system call even with cancellation disabled. This cancellation
-/// point waits for it.
-void meet_cancellation_in_flight();
 
 using Futex = std::atomic<std::uint32_t>;
 

@@ -69,6 +69,8 @@ void Locks::run_deferred() noexcept {
     for (std::size_t index = 1; index < in_use_; ++index) {
         queue.splice(queue.end(), locks_[index].deferred_);
     }
+    if (queue.empty()) return;
+    const os::Uncancellable uncancellable;
     while (!queue.empty()) pop_front(queue).run_deferred();
 }
 

@@ -48,9 +48,6 @@ public:
     }
     void yield_after_unlock() noexcept { has_chores_ = yield_ = true; }
 
-    /// What the thread that holds the lock had asked for before it called the provider.
-    os::Cancellable caller_cancellable = os::Cancellable::no;
-
 private:
     friend Deferred;
     friend Locks;

@@ -8,7 +8,8 @@ namespace dapple {
 template <class T>
 class PerWorker {
 public:
-    T& operator*() noexcept { return slots_[Lock::held().index()].value; }
+    T& of(const Lock& lock) noexcept { return slots_[lock.index()].value; }
+    T& operator*() noexcept { return of(Lock::held()); }
     T* operator->() noexcept { return &**this; }
 
 private:

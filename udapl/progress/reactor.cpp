@@ -50,6 +50,7 @@ bool Reactor::arm() noexcept {
 }
 
 [[gnu::noinline]] bool Reactor::scan_descriptors(Time now) noexcept {
+    const os::Uncancellable uncancellable;
     os::Epoll::Space space;
     const bool found = deliver(epoll_.ready(space, at_once));
     last_scan_ = now;

@@ -50,7 +50,8 @@ private:
 };
 
 WaitResult Waiter::wait(Time deadline) {
-    cancellable_ = Lock::held().caller_cancellable;
+    const os::Uncancellable uncancellable;
+    cancellable_ = uncancellable.before();
     os::BlockedSignals signals;
     const Presence presence(*this);
     at_->wake(at_->policy_.wait_began(at_->clock_.read()));

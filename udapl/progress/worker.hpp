@@ -27,6 +27,14 @@ public:
     /// Waits that began here, less those that ended here. They may migrate in between.
     int waits() const { return waits_; }
 
+    /// The thread that it is for. `Workers` tells by the calls whether that still uses it.
+    struct {
+        os::ThreadId thread{};
+        std::uint64_t calls = 0;
+        std::uint64_t calls_seen = 0;
+        Time last_seen_calling;
+    } owner;
+
 private:
     friend Waiter;
 

@@ -25,37 +25,33 @@ void Workers::stop() noexcept {
 
 Worker& Workers::for_thread(os::ThreadId thread, Worker& present) {
     const Time now = Clock::now();
-    const auto owners = std::span(owners_).first(workers_.size());
-    for (Owner& owner : owners) {
+    for (const auto& worker : workers_) {
+        auto& owner = worker->owner;
         if (std::exchange(owner.calls_seen, owner.calls) != owner.calls) {
             owner.last_seen_calling = now;
         }
     }
-    const auto index_of = [&](const auto& wanted) -> std::size_t {
-        return std::ranges::find_if(owners, wanted) - owners.begin();
+    const auto owned = [&](const auto& worker) { return worker->owner.thread == thread; };
+    const auto idle = [&](const auto& worker) {
+        return now - worker->owner.last_seen_calling > pace::worker_idle;
     };
-    const auto idle = [&](const Owner& owner) {
-        return now - owner.last_seen_calling > pace::worker_idle;
+    const auto give = [&](Worker& worker) -> Worker& {
+        worker.owner.thread = thread;
+        worker.owner.last_seen_calling = now;
+        return worker;
     };
 
-    const std::size_t own = index_of([&](const Owner& owner) { return owner.thread == thread; });
-    if (own < owners.size()) return *workers_[own];
-    if (idle(owners[present.lock().index()])) return give(present.lock().index(), thread, now);
-    const std::size_t free = index_of(idle);
-    const std::size_t most = std::min(2 * os::processors(), max_workers);
-    if (free == most) return *workers_[thread.hash() % most];
-    if (free == owners.size()) {
-        auto worker = std::make_unique<Worker>(locks_.use(free));
-        worker->start();
-        workers_.push_back(std::move(worker));
+    if (const auto own = std::ranges::find_if(workers_, owned); own != workers_.end()) return **own;
+    if (idle(&present)) return give(present);
+    if (const auto free = std::ranges::find_if(workers_, idle); free != workers_.end()) {
+        return give(**free);
     }
-    return give(free, thread, now);
-}
-
-Worker& Workers::give(std::size_t index, os::ThreadId thread, Time now) {
-    owners_[index].thread = thread;
-    owners_[index].last_seen_calling = now;
-    return *workers_[index];
+    if (workers_.size() >= std::min(2 * os::processors(), max_workers)) {
+        return *workers_[thread.hash() % workers_.size()];
+    }
+    auto worker = std::make_unique<Worker>(locks_.use(workers_.size()));
+    worker->start();
+    return give(*workers_.emplace_back(std::move(worker)));
 }
 
 } // namespace dapple

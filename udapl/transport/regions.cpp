@@ -37,29 +37,41 @@ std::uint32_t Regions::random_key() const {
     }
 }
 
+Segment Regions::segment_of(const DAT_LMR_TRIPLET& triplet, const Pz* pz,
+                            DAT_MEM_PRIV_FLAGS right) const {
+    const bool writing = right == DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
+    const Region* region = local.find(triplet.lmr_context);
+    // Reading needs no right: programs send from regions registered for local write alone.
+    require(region && (!writing || (region->rights & right)), DAT_PRIVILEGES_VIOLATION,
+            writing ? DAT_PRIVILEGES_WRITE : DAT_PRIVILEGES_READ);
+    require(region->pz == pz, DAT_PROTECTION_VIOLATION,
+            writing ? DAT_PROTECTION_WRITE : DAT_PROTECTION_READ);
+    require_argument(region->covers(triplet.virtual_address, triplet.segment_length), 3);
+    return {region->at(triplet.virtual_address), triplet.segment_length, triplet.lmr_context};
+}
+
 void Regions::gather(Work& work, std::span<const DAT_LMR_TRIPLET> triplets, const Pz* pz,
                      DAT_MEM_PRIV_FLAGS right) const {
-    const bool writing = right == DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
+    work.sink_context = 0;
+    work.checked_at = revocations_;
+    if (triplets.size() != 1 || triplets[0].segment_length == 0) [[unlikely]]
+        return gather_list(work, triplets, pz, right);
+    const Segment only = segment_of(triplets[0], pz, right);
+    work.segments.stable_emplace_back(only); // a record always has room for one
+    work.size = only.size;
+}
+
+void Regions::gather_list(Work& work, std::span<const DAT_LMR_TRIPLET> triplets, const Pz* pz,
+                          DAT_MEM_PRIV_FLAGS right) const {
     std::uint64_t total = 0;
     for (const DAT_LMR_TRIPLET& triplet : triplets) {
-        const std::uint32_t size = triplet.segment_length;
-        if (size == 0) continue;
-        const Region* region = local.find(triplet.lmr_context);
-        // Reading needs no right: programs send from regions registered for local write alone.
-        require(region && (!writing || (region->rights & right)), DAT_PRIVILEGES_VIOLATION,
-                writing ? DAT_PRIVILEGES_WRITE : DAT_PRIVILEGES_READ);
-        require(region->pz == pz, DAT_PROTECTION_VIOLATION,
-                writing ? DAT_PROTECTION_WRITE : DAT_PROTECTION_READ);
-        std::byte* data = region->locate(triplet.virtual_address, size);
-        require_argument(data != nullptr, 3);
-        work.segments.push_back({data, size, triplet.lmr_context});
-        total += size;
+        if (triplet.segment_length == 0) continue;
+        work.segments.push_back(segment_of(triplet, pz, right));
+        total += triplet.segment_length;
     }
     // No message is longer than this, so a larger buffer is as good as one of this size.
     constexpr std::uint64_t longest = std::numeric_limits<std::uint32_t>::max();
     work.size = static_cast<std::uint32_t>(std::min(total, longest));
-    work.sink_context = 0;
-    work.checked_at = revocations_;
 }
 
 bool Regions::check_again(Work& work, const Pz* pz) const {
@@ -87,7 +99,7 @@ Access Regions::reach(DAT_RMR_CONTEXT key, DAT_VADDR address, std::uint64_t size
     }
     if (region->invalidated) return {nullptr, AccessFault::unknown_key};
     if (!(region->rights & right)) return {nullptr, AccessFault::no_right};
-    if (std::byte* data = region->locate(address, size)) return {data, AccessFault::none};
+    if (region->covers(address, size)) return {region->at(address), AccessFault::none};
     return {nullptr, address + size < address ? AccessFault::wraps : AccessFault::out_of_bounds};
 }
 

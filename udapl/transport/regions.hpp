@@ -35,11 +35,15 @@ struct Region {
     bool invalidated = false;
     mutable int holds = 0; ///< see `RegionHold`
 
-    /// Null unless the range lies inside. It is immune to wrapping.
-    std::byte* locate(DAT_VADDR address, std::uint64_t size) const {
+    /// It is immune to wrapping.
+    bool covers(DAT_VADDR address, std::uint64_t size) const {
         const std::uint64_t offset = address - start;
-        const bool inside = offset <= memory.size() && size <= memory.size() - offset;
-        return inside ? memory.data() + offset : nullptr;
+        return offset <= memory.size() && size <= memory.size() - offset;
+    }
+    std::byte* at(DAT_VADDR address) const { return memory.data() + (address - start); }
+    /// Null unless the range lies inside.
+    std::byte* locate(DAT_VADDR address, std::uint64_t size) const {
+        return covers(address, size) ? at(address) : nullptr;
     }
 };
 
@@ -73,7 +77,9 @@ public:
 
     const Region* find(std::uint32_t key) const {
         const Slot& slot = newest_[slot_of(key)];
-        return slot.key == key ? slot.region : look_up(key);
+        if (slot.key == key) [[likely]]
+            return slot.region;
+        return look_up(key);
     }
 
 private:
@@ -117,7 +123,11 @@ public:
                  DAT_MEM_PRIV_FLAGS right, const Pz* pz, std::uint64_t connection) const;
 
 private:
-    bool check_again(Work& work, const Pz* pz) const;
+    Segment segment_of(const DAT_LMR_TRIPLET& triplet, const Pz* pz,
+                       DAT_MEM_PRIV_FLAGS right) const;
+    [[gnu::noinline]] void gather_list(Work& work, std::span<const DAT_LMR_TRIPLET> triplets,
+                                       const Pz* pz, DAT_MEM_PRIV_FLAGS right) const;
+    [[gnu::noinline]] bool check_again(Work& work, const Pz* pz) const;
 
     std::uint64_t revocations_ = 1; // so that a `checked_at` of 0 forces a check
 };

@@ -65,6 +65,7 @@ struct Work
     DAT_CONTEXT cookie;
     DAT_HANDLE subject; ///< the EP or RMR that the event names
     Srq* srq;           ///< the SRQ that still counts this buffer
+    Work* next_spare;
     struct {
         DAT_EVENT_NUMBER number;
         DAT_EVENT_DATA data;
@@ -76,7 +77,9 @@ using WorkList = boost::intrusive::list<Work>;
 /// Recycles records, so that steady traffic allocates nothing.
 class WorkPool : Pinned {
 public:
-    ~WorkPool() { spare_.clear_and_dispose(std::default_delete<Work>()); }
+    ~WorkPool() {
+        while (spare_) delete std::exchange(spare_, spare_->next_spare);
+    }
 
     struct GiveBack {
         WorkPool* pool;
@@ -86,7 +89,10 @@ public:
 
     /// A record with no segments and no SRQ. Its other fields hold old values.
     Pointer take(Operation operation) {
-        Work* work = spare_.empty() ? new Work() : &pop_front(spare_);
+        if (!spare_) [[unlikely]]
+            grow();
+        Work* work = std::exchange(spare_, spare_->next_spare);
+        ++room_;
         work->operation = operation;
         work->segments.clear();
         work->srq = nullptr;
@@ -94,19 +100,22 @@ public:
     }
 
     void give_back(Work& work) noexcept {
-        if (spare_.size() < max_spare) {
-            spare_.push_front(work);
-        } else {
-            delete &work;
-        }
+        work.next_spare = std::exchange(spare_, &work);
+        if (--room_ == 0) [[unlikely]]
+            shrink();
     }
 
     void give_back(WorkList& list) noexcept { list.clear_and_dispose(GiveBack{this}); }
 
 private:
-    static constexpr std::size_t max_spare = 65536;
+    [[gnu::cold, gnu::noinline]] void grow() { give_back(*new Work()); }
+    [[gnu::cold, gnu::noinline]] void shrink() noexcept {
+        delete std::exchange(spare_, spare_->next_spare);
+        ++room_;
+    }
 
-    WorkList spare_;
+    Work* spare_ = nullptr;
+    std::size_t room_ = 65536; // for more spare records
 };
 
 } // namespace dapple

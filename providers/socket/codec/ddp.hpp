@@ -54,6 +54,13 @@ struct Header {
     void set_last(bool last) { ddp_control = (ddp_control & ~last_flag) | (last ? last_flag : 0); }
     bool requests_ack() const { return rdmap_control & ack_request_flag; }
     void request_ack() { rdmap_control |= ack_request_flag; }
+    /// Whether the control bytes are exactly those of the last segment of such a message.
+    bool ends(Opcode kind) const {
+        const std::uint8_t tag =
+            kind == Opcode::write || kind == Opcode::read_response ? tagged_flag : 0;
+        return ddp_control == (tag | last_flag | ddp_version_1) &&
+               (rdmap_control & ~ack_request_flag) == control_for(kind);
+    }
     bool known_ddp_version() const { return (ddp_control & 0x03) == ddp_version_1; }
     bool known_rdmap_version() const { return (rdmap_control & 0xC0) == rdmap_version_1; }
     Opcode opcode() const { return Opcode(rdmap_control & 0x0F); }

@@ -17,12 +17,18 @@ public:
     void start() noexcept { started_ = true; }
     void stop() noexcept;
 
+    /// Whether all has been acknowledged that the peer has asked about, and it is not held back.
+    bool is_idle() const {
+        return receiver_.writes.acknowledged >= receiver_.writes.asked && !receiver_.is_full();
+    }
+    void note_post() { posted_ = true; }
+
     /// These give the link what is due, and throw as it does. The caller flushes it.
     void after_input() {
         if (is_due()) acknowledge_input();
     }
     void after_post() {
-        posted_ = true;
+        note_post();
         if (is_postponed()) back_off_ = 0;
         send_if_due();
     }

@@ -70,6 +70,11 @@ public:
     /// Takes as much of `message` as there is room for, and says whether that was all. It keeps no
     /// pointer to the payload.
     virtual bool send(Outbound& message) = 0;
+    /// The short way, for a link that has one: sends and flushes a whole message of one segment.
+    /// False if it has done nothing.
+    virtual bool send_at_once(const ddp::Header& /*header*/, Bytes /*payload*/) noexcept {
+        return false;
+    }
     /// Sends what has been taken.
     virtual void flush() noexcept = 0;
     /// The same, except that a burst of posts may be merged.

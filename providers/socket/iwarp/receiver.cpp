@@ -61,6 +61,37 @@ void Receiver::accept(const ddp::Header& header, Bytes payload) {
     full_ = room() == 0;
 }
 
+bool Receiver::accept_at_once(const ddp::Header& header, Bytes payload) noexcept {
+    if (!waiting_.empty() || !between_messages() || payload.empty()) return false;
+    if (header.ends(Opcode::send)) {
+        std::uint32_t& delivered = delivered_[static_cast<int>(Queue::send)];
+        if (header.queue != Queue::send || header.msn != delivered + 1 || header.offset != 0 ||
+            queues_.receives().empty()) {
+            return false;
+        }
+        Work& receive = queues_.receives().front();
+        if (receive.segments.size() != 1 || payload.size() > receive.size ||
+            !queues_.still_valid(receive)) {
+            return false;
+        }
+        publish(receive.segments[0].data, payload);
+        ++delivered;
+        queues_.complete_receive({static_cast<std::uint32_t>(payload.size())});
+    } else if (header.ends(Opcode::write)) {
+        const auto [target, fault] = queues_.reach(header.stag, header.offset, payload.size(),
+                                                   DAT_MEM_PRIV_REMOTE_WRITE_FLAG);
+        if (fault != AccessFault::none) return false;
+        publish(target, payload);
+        write_size_ = payload.size();
+        ++writes.arrived;
+        ++writes.placed;
+    } else {
+        return false;
+    }
+    if (header.requests_ack()) writes.asked = writes.arrived;
+    return true;
+}
+
 std::size_t Receiver::room() const {
     const std::size_t share = backlog_.share();
     return share - std::min(share, waiting_bytes_);

@@ -23,6 +23,9 @@ public:
 
     /// Takes any segment but a Terminate.
     void accept(const ddp::Header& header, Bytes payload);
+    /// The short way, in place of `accept`: a faultless plain Send or Write in one segment, with
+    /// nothing ahead of it. False if it has done nothing.
+    bool accept_at_once(const ddp::Header& header, Bytes payload) noexcept;
     /// Delivers the oldest waiting segment, and says whether it could.
     bool deliver_waiting();
     /// Places the waiting Writes ahead of the Sends.

@@ -89,6 +89,34 @@ void Sender::add(const InboundRequest& inbound) {
     inbound_.push_back(inbound);
 }
 
+bool Sender::send_at_once(Work& request) noexcept {
+    if (muted_ || job_ != Job::none || next_request_ || request.segments.size() != 1 ||
+        (request.flags & ~DAT_COMPLETION_SUPPRESS_FLAG) != 0) {
+        return false;
+    }
+    const auto sent = [&](Header header) {
+        header.set_last(true);
+        const bool asks = asks_for_acknowledgement(request, header);
+        if (asks) header.request_ack();
+        if (!link_.send_at_once(header, {request.segments[0].data, request.size})) return false;
+        if (header.tagged()) writes.count();
+        if (asks) writes.ask();
+        return true;
+    };
+    if (std::uint32_t& msn = msn_[static_cast<int>(Queue::send)];
+        request.operation == Operation::send) {
+        if (!sent(Header::make_untagged(Opcode::send, Queue::send, msn + 1))) return false;
+        ++msn;
+    } else if (request.operation != Operation::write ||
+               !sent(Header::make_tagged(Opcode::write, request.remote_key,
+                                         request.remote_address))) {
+        return false;
+    }
+    set_progress(request, {Stage::finished, writes.sent()});
+    if (is_signalled(request)) writes.await();
+    return true;
+}
+
 void Sender::pump() {
     while (!muted_ && (job_ != Job::none || start_next())) {
         check_source();
@@ -154,12 +182,14 @@ void Sender::start_request(Work& request) {
     default:
         header = Header::make_tagged(Opcode::write, request.remote_key, request.remote_address);
     }
-    if (writes.proof() == Proof::acknowledgement && is_signalled(request) &&
-        (header.tagged() || !writes.all_asked_for())) {
-        header.request_ack();
-    }
+    if (asks_for_acknowledgement(request, header)) header.request_ack();
     job_ = Job::request;
     message_ = {header, Cursor(request.segments.data()), request.size};
+}
+
+bool Sender::asks_for_acknowledgement(const Work& request, const Header& header) const {
+    return is_signalled(request) && writes.proof() == Proof::acknowledgement &&
+           (header.tagged() || !writes.all_asked_for());
 }
 
 /// A message whose only purpose is to ask about earlier Writes.

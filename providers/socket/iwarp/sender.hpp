@@ -30,6 +30,9 @@ public:
         if (!next_request_) next_request_ = &request;
     }
     void add(const InboundRequest& inbound);
+    /// The short way, in place of `add` and `pump`: a plain Send or Write of one segment, with
+    /// nothing ahead of it. False if it has done nothing.
+    bool send_at_once(Work& request) noexcept;
 
     /// Gives the link all that it will take.
     void pump();
@@ -85,6 +88,7 @@ private:
     bool may_start(const Work& request) const;
     bool may_read() const { return outstanding_ + empty_read_.has_value() < ord_; }
     void start_request(Work& request);
+    bool asks_for_acknowledgement(const Work& request, const ddp::Header& header) const;
     [[gnu::noinline]] void start_probe();
     void start_empty_read(std::uint32_t source_stag, std::uint64_t source_offset);
     [[gnu::noinline]] void start_answer(const InboundRequest& inbound);

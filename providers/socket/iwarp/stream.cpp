@@ -85,8 +85,18 @@ void Stream::rely_on(Proof proof) {
 }
 
 DAPPLE_FLATTEN void Stream::request_posted(Work& request) noexcept {
-    if (state_ != State::open) return flush_requests();
-    sender_.add(request);
+    if (!sender_.send_at_once(request)) {
+        if (state_ != State::open) return flush_requests();
+        sender_.add(request);
+    } else if (&queues_.requests().front() == &request && !sender_.writes.is_awaited() &&
+               acknowledger_.is_idle()) [[likely]] {
+        acknowledger_.note_post();
+        return queues_.complete_request();
+    }
+    advance_after_post();
+}
+
+DAPPLE_FLATTEN void Stream::advance_after_post() noexcept {
     guard([this] {
         sender_.pump();
         acknowledger_.after_post();
@@ -101,6 +111,12 @@ void Stream::receive_posted(Work&) noexcept {
 }
 
 DAPPLE_FLATTEN void Stream::segment_arrived(const ddp::Header& header, Bytes payload) noexcept {
+    if (prelude_ || state_ != State::open || !receiver_.accept_at_once(header, payload)) {
+        take_segment(header, payload);
+    }
+}
+
+DAPPLE_FLATTEN void Stream::take_segment(const ddp::Header& header, Bytes payload) noexcept {
     guard([&] {
         if (is_terminate(header)) return terminated_by_peer(payload);
         const bool intercepted = prelude_ && prelude_->intercept(header, payload);
@@ -118,6 +134,11 @@ DAPPLE_FLATTEN void Stream::segment_arrived(const ddp::Header& header, Bytes pay
 }
 
 void Stream::input_delivered() noexcept {
+    if (acknowledger_.is_idle() && !sender_.writes.is_awaited() && !receiver_.has_waiting()) return;
+    advance_after_input();
+}
+
+void Stream::advance_after_input() noexcept {
     if (state_ != State::open) return;
     guard([this] {
         acknowledger_.after_input();

@@ -97,10 +97,13 @@ private:
     void rely_on(Proof proof);
     [[gnu::noinline]] void hear(const Control& control);
 
+    [[gnu::noinline]] void take_segment(const ddp::Header& header, Bytes payload) noexcept;
+    [[gnu::noinline]] void advance_after_post() noexcept;
+    [[gnu::noinline]] void advance_after_input() noexcept;
     [[gnu::noinline]] void advance_sender();
     void send_overdue_acknowledgement() noexcept;
     void end_stall() noexcept;
-    void flush_requests() noexcept;
+    [[gnu::noinline]] void flush_requests() noexcept;
     void deliver_waiting();
     [[gnu::cold, gnu::noinline]] void terminate(const Violation& violation) noexcept;
     [[gnu::cold, gnu::noinline]] void terminate(const std::exception& error) noexcept;

@@ -62,6 +62,17 @@ void prefetch_for_write(const std::byte* line) {
 #endif
 }
 
+/// For a word or two, a call of memcpy costs more than the copy.
+void copy_short(std::byte* to, Bytes bytes) {
+    constexpr std::size_t word = 8;
+    if (const std::size_t size = bytes.size(); size >= word && size <= 2 * word) {
+        std::memcpy(to, bytes.data(), word);
+        std::memcpy(to + size - word, &bytes[size - word], word);
+    } else {
+        std::memcpy(to, bytes.data(), size);
+    }
+}
+
 std::atomic_ref<std::uint64_t> first_word(std::byte* line) {
     return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(line));
 }
@@ -88,6 +99,15 @@ bool RingWriter::try_write(Outbound& message) {
     return true;
 }
 
+bool RingWriter::write_short(const ddp::Header& header, Bytes payload) noexcept {
+    const std::size_t size = header.size() + payload.size();
+    if (payload.size() > max_inline_payload || !knows_of_lines(lines_for(size))) return false;
+    std::byte* record = record_at(ring_, lines_written_);
+    copy_short(ddp::encode(header, record + sizeof(Stamp)), payload);
+    publish_record(size, false);
+    return true;
+}
+
 void RingWriter::write_last(Outbound& message) noexcept {
     write_inline(message, message.remaining);
 }
@@ -96,13 +116,13 @@ bool RingWriter::may_have_room() const {
     return !full_ || ring_.lines_read != lines_read_ || ring_.bulk_read != bulk_read_;
 }
 
+bool RingWriter::knows_of_lines(std::size_t count) const {
+    return lines_written_ - lines_read_ + count + last_lines <= ring_lines;
+}
+
 bool RingWriter::has_lines(std::size_t count) {
-    const auto fits = [&] {
-        return lines_written_ - lines_read_ + count + last_lines <= ring_lines;
-    };
-    if (fits()) return true;
-    look_at_reader();
-    return fits();
+    if (!knows_of_lines(count)) look_at_reader();
+    return knows_of_lines(count);
 }
 
 void RingWriter::look_at_reader() {

@@ -50,6 +50,8 @@ public:
 
     /// Writes the next segment of `message`, or says that there is no room.
     bool write(Outbound& message);
+    /// The same for a whole message in one piece, but only if it fits the room that is known.
+    bool write_short(const ddp::Header& header, Bytes payload) noexcept;
     /// Writes a short message into the room that `write` always leaves.
     void write_last(Outbound& message) noexcept;
 
@@ -67,6 +69,7 @@ public:
 
 private:
     bool try_write(Outbound& message);
+    bool knows_of_lines(std::size_t count) const;
     bool has_lines(std::size_t count);
     std::optional<std::size_t> claim_bulk(std::size_t wanted);
     void write_inline(Outbound& message, std::size_t size) noexcept;

@@ -38,12 +38,10 @@ void ShmLink::start(LinkUser& user) noexcept {
 
 DAPPLE_FLATTEN bool ShmLink::send(Outbound& message) {
     if (blocked_) return false;
-    unanswered_ = 0;
-    next_look_.reset();
     try {
         for (std::size_t turn = 0; turn < max_records_per_turn && writer_.write(message); ++turn) {
             written_ = true;
-            if (++unprompted_ > burst_records) writer_.claim_ahead();
+            count_record();
             if (message.finished()) return true;
             flush(); // the reader can start on this part
         }
@@ -54,6 +52,20 @@ DAPPLE_FLATTEN bool ShmLink::send(Outbound& message) {
     // Only `poll` and `arm` look for room.
     activate();
     return false;
+}
+
+DAPPLE_FLATTEN bool ShmLink::send_at_once(const ddp::Header& header, Bytes payload) noexcept {
+    if (blocked_ || !writer_.write_short(header, payload)) return false;
+    count_record();
+    if (writer_.wake_reader()) [[unlikely]]
+        ring_for_reader();
+    return true;
+}
+
+void ShmLink::count_record() noexcept {
+    unanswered_ = 0;
+    next_look_.reset();
+    if (++unprompted_ > burst_records) writer_.claim_ahead();
 }
 
 void ShmLink::flush() noexcept {
@@ -93,7 +105,11 @@ void ShmLink::on_ready(os::Readiness events) noexcept {
     if (user_) user_->link_ended(0);
 }
 
-DAPPLE_FLATTEN bool ShmLink::poll() noexcept {
+bool ShmLink::poll() noexcept {
+    return (blocked_ || next_look_ || reader_.has_record()) && work();
+}
+
+DAPPLE_FLATTEN bool ShmLink::work() noexcept {
     bool worked = read_when_due();
     if (blocked_ && user_ && writer_.may_have_room()) {
         blocked_ = false;

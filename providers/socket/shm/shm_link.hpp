@@ -18,6 +18,7 @@ public:
 
     void start(LinkUser& user) noexcept override;
     bool send(Outbound& message) override;
+    bool send_at_once(const ddp::Header& header, Bytes payload) noexcept override;
     void flush() noexcept override;
     void pause(bool paused) noexcept override;
     bool finish(Outbound* last) noexcept override;
@@ -30,10 +31,12 @@ private:
     void on_ready(os::Readiness events) noexcept;
     bool poll() noexcept override;
     bool arm() noexcept override;
+    [[gnu::noinline]] bool work() noexcept;
+    void count_record() noexcept;
     bool read_when_due() noexcept;
     std::size_t read_records(std::size_t most) noexcept;
-    void ring_for_reader() noexcept;
-    void ring_doorbell() noexcept;
+    [[gnu::noinline]] void ring_for_reader() noexcept;
+    [[gnu::noinline]] void ring_doorbell() noexcept;
     void expect_rings(int count) noexcept;
 
     os::Socket socket_;

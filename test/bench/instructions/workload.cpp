@@ -101,8 +101,10 @@ struct Loop {
         for (const Host* host : {near, far}) await(host->events, DAT_CONNECTION_EVENT_ESTABLISHED);
     }
 
-    void send(DAT_COMPLETION_FLAGS flags = plain) const {
+    void receive() const {
         call(dat_ep_post_recv(far_end, 1, &far->local, {}, plain), "dat_ep_post_recv");
+    }
+    void send(DAT_COMPLETION_FLAGS flags = plain) const {
         call(dat_ep_post_send(near_end, 1, &near->local, {}, flags), "dat_ep_post_send");
     }
     void write(DAT_COMPLETION_FLAGS flags = plain) const {
@@ -138,7 +140,10 @@ void one_of_each(const char* adapter) {
     };
     count("Write", 1, [&] { loop.write(); });
     count("Read", 1, [&] { loop.read(); });
-    count("Send+Receive", 2, [&] { loop.send(); });
+    count("Send+Receive", 2, [&] {
+        loop.receive();
+        loop.send();
+    });
 }
 
 void polled_runs(const char* client, const char* server) {
@@ -149,24 +154,31 @@ void polled_runs(const char* client, const char* server) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     frozen_time = &now;
     // Both sides take the lead from their helpers, and hear what has woken those.
-    for (int round = 0; round < 2000; ++round) {
-        if (round % 500 == 0) loop.write(DAT_COMPLETION_SUPPRESS_FLAG);
-        if (round % 500 == 0) loop.turn_round();
-        require(!near.dequeue() && !far.dequeue(), "an empty poll");
-        usleep(10);
+    for (int round = 0; round < 2000; ++round, usleep(10)) {
+        if (round % 500 == 0) {
+            loop.turn_round();
+            loop.receive();
+            loop.send(DAT_COMPLETION_SUPPRESS_FLAG);
+        }
+        near.dequeue();
+        far.dequeue();
     }
-    const auto count = [&](const char* name, const auto& message) {
-        const auto run = [&] {
-            for (int sent = 0; sent < messages_in_a_run; ++sent, loop.turn_round()) message();
-        };
-        run();
-        measure(name, run);
+    const auto run = [&](const auto& step) {
+        for (int done = 0; done < messages_in_a_run; ++done, loop.turn_round()) step();
     };
-    count("Message", [&] {
+    const auto count = [&](const char* name, const auto& step) {
+        run(step);
+        measure(name, [&] { run(step); });
+    };
+    const auto count_messages = [&](const char* name, const auto& message) {
+        for (int runs = 0; runs < 2; ++runs) run([&] { loop.receive(); });
+        count(name, message);
+    };
+    count_messages("Message", [&] {
         loop.send(DAT_COMPLETION_SUPPRESS_FLAG);
         require(loop.far->dequeue(), "a dequeue");
     });
-    count("Signalled", [&] {
+    count_messages("Signalled", [&] {
         loop.send();
         require(loop.far->dequeue() && loop.near->dequeue(), "a dequeue");
     });
@@ -175,6 +187,7 @@ void polled_runs(const char* client, const char* server) {
         require(!loop.far->dequeue(), "a poll");
     });
     count("Poll", [&] { require(!loop.far->dequeue(), "a poll"); });
+    count("Receive", [&] { loop.receive(); });
 }
 
 } // namespace
