@@ -18,6 +18,7 @@ add_subdirectory(ext)
 add_subdirectory(providers/socket)
 add_subdirectory(providers/verbs)
 add_subdirectory(tools)
+add_subdirectory(docs/man)
 
 include(cmake/Package.cmake)
 

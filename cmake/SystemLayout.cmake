@@ -29,6 +29,6 @@ function(link_from_usr root)
 endfunction()
 
 # Not dat.conf(5), which dapl2-utils has too.
-link_from_usr(${runtime} bin/* share/man/man1/*)
-link_from_usr(${development} share/man/man3/*)
+link_from_usr(${runtime} bin/* share/man/man1/* share/bash-completion/completions/*)
+link_from_usr(${development} share/man/man3/* share/man/man7/*)
 file(COPY ${CPACK_DAPPLE_PKG_CONFIG_FOLDER}/ DESTINATION ${development}/usr/share/pkgconfig)

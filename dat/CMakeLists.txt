@@ -64,8 +64,4 @@ endforeach()
 run_link(dapple-libdat2.so.2 ../libdat2.so.2)
 run_link(dapple-libdat.so.1 ../libdat.so.1)
 
-set(man ${PROJECT_SOURCE_DIR}/docs/man)
-install(FILES ${man}/dat.conf.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
-install(FILES ${man}/dat_iw_socket_connect.3 ${man}/dat_iw_ssp_create.3 ${man}/dat_iw_ssp_free.3
-              ${man}/dat_iw_ssp_query.3
-        DESTINATION ${CMAKE_INSTALL_MANDIR}/man3 COMPONENT development)
+install(FILES ${PROJECT_SOURCE_DIR}/docs/man/dat.conf.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)

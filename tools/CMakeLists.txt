@@ -23,8 +23,10 @@ set_target_properties(dapple PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 target_link_options(dapple PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS dapple)
 install(FILES ${PROJECT_SOURCE_DIR}/docs/man/dapple.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES completion.bash RENAME dapple
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 
-foreach(example hello socket block)
+foreach(example hello shout socket block)
     add_executable(dapple-example-${example} examples/${example}.c)
     target_link_libraries(dapple-example-${example} PRIVATE dat2)
     install(FILES examples/${example}.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
@@ -33,7 +35,8 @@ endforeach()
 # Providers are loaded at run time, so nothing else tells the build that these programs need them.
 foreach(provider dapple-socket dapple-verbs)
     if(TARGET ${provider})
-        foreach(program dapple dapple-example-hello dapple-example-socket dapple-example-block)
+        foreach(program dapple dapple-example-hello dapple-example-shout dapple-example-socket
+                        dapple-example-block)
             add_dependencies(${program} ${provider})
         endforeach()
     endif()

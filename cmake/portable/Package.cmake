@@ -30,7 +30,8 @@ set(CPACK_RPM_PACKAGE_REQUIRES "libc.so.6(GLIBC_2.17)(64bit), libgcc_s.so.1()(64
 set(CPACK_RPM_COMPRESSION_TYPE gzip) # old rpm cannot read zstd
 set(CPACK_RPM_USER_FILELIST "%config(noreplace) ${CPACK_PACKAGING_INSTALL_PREFIX}/etc/dat.conf")
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
-    /opt /usr/share/man /usr/share/man/man1 /usr/share/man/man3 /usr/share/pkgconfig)
+    /opt /usr/share/man /usr/share/man/man1 /usr/share/man/man3 /usr/share/man/man7
+    /usr/share/bash-completion /usr/share/bash-completion/completions /usr/share/pkgconfig)
 set(CPACK_RPM_SPEC_MORE_DEFINE "%define __os_install_post %{nil}
 %define _build_id_links none
 %define _buildhost localhost")

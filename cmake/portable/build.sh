@@ -4,8 +4,8 @@
 # Puts the programs that make packages on the PATH.
 use_package_tools() {
     local tools
-    tools=$(from_conda package-tools cmake=3.31 ninja make pkgconf nasm rpm-tools=4.17 file) &&
-        PATH=$tools/bin:$PATH
+    tools=$(from_conda package-tools cmake=3.31 ninja make pkgconf nasm rpm-tools=4.17 file \
+        doxygen=1.18 libxslt) && PATH=$tools/bin:$PATH
 }
 
 # kit_for ARCH: prints the folder of its kit.

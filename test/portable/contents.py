@@ -13,9 +13,11 @@ LINKED_IN = ("boost", "fmt", "gcc-runtime", "googletest", "isa-l", "nlohmann-jso
 REQUIRED = ("bin/dapple", "bin/dapple-conformance", "etc/dat.conf", "include/dat2/udat.h",
             "lib/libdat2.so.2", "lib/libdat2.so", "lib/libdat.so.1", "lib/libdat.so",
             "lib/libdapple-socket.so.2", "lib/libdapple-verbs.so.2", "share/doc/Dapple/LICENSE",
+            "share/man/man3/dat_ep_post_send.3", "share/man/man7/dat.7",
+            "share/bash-completion/completions/dapple",
             *(f"share/doc/Dapple/licences/{name}" for name in LINKED_IN))
 # Outside its own folder, a package may have only names that OFA's packages never had.
-OWN_PATH = re.compile(r"/opt/dapple(/.*)?|/usr/(bin|share/[\w/]+)/(dapple|dat_iw_)[^/]*")
+OWN_PATH = re.compile(r"/opt/dapple(/.*)?|/usr/(bin|share/[\w/]+)/(dapple|dat_|dat\.7)[^/]*")
 
 
 def files_of(prefix: Path) -> dict[str, bytes | str]:

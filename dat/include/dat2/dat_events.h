@@ -31,15 +31,15 @@ typedef enum dat_event_number DAT_OPEN_ENUM {
     DAT_SOFTWARE_EVENT = 0x10001
 } DAT_EVENT_NUMBER;
 
-/* How an operation ended. FLUSHED means that its connection went first. */
+/** How an operation ended. */
 typedef enum dat_dto_completion_status DAT_OPEN_ENUM {
     DAT_DTO_SUCCESS = 0,
-    DAT_DTO_ERR_FLUSHED = 1,
-    DAT_DTO_ERR_LOCAL_LENGTH = 2,
+    DAT_DTO_ERR_FLUSHED = 1,      /**< its connection ended first */
+    DAT_DTO_ERR_LOCAL_LENGTH = 2, /**< the message was too long for the Receive */
     DAT_DTO_ERR_LOCAL_EP = 3,
-    DAT_DTO_ERR_LOCAL_PROTECTION = 4,
+    DAT_DTO_ERR_LOCAL_PROTECTION = 4, /**< its memory is no longer registered */
     DAT_DTO_ERR_BAD_RESPONSE = 5,
-    DAT_DTO_ERR_REMOTE_ACCESS = 6,
+    DAT_DTO_ERR_REMOTE_ACCESS = 6, /**< the peer refused the key, range or right */
     DAT_DTO_ERR_REMOTE_RESPONDER = 7,
     DAT_DTO_ERR_TRANSPORT = 8,
     DAT_DTO_ERR_RECEIVER_NOT_READY = 9,
@@ -64,7 +64,7 @@ typedef struct dat_rmr_bind_completion_event_data {
     DAT_RMR_BIND_COMPLETION_STATUS status;
 } DAT_RMR_BIND_COMPLETION_EVENT_DATA;
 
-/* The service point at which a request arrived. */
+/** The service point at which a request arrived. */
 typedef union dat_sp_handle {
     DAT_RSP_HANDLE rsp_handle;
     DAT_PSP_HANDLE psp_handle;
@@ -73,7 +73,7 @@ typedef union dat_sp_handle {
 #endif
 } DAT_SP_HANDLE;
 
-/* The private data belongs to the provider. */
+/** The private data belongs to the provider. */
 typedef struct dat_connection_event_data {
     DAT_EP_HANDLE ep_handle;
     DAT_COUNT private_data_size;
@@ -84,7 +84,7 @@ typedef struct dat_software_event_data {
     DAT_PVOID pointer;
 } DAT_SOFTWARE_EVENT_DATA;
 
-/* The reason comes from the enumeration below that matches the handle's type. */
+/** The reason comes from the enumeration below that matches the handle's type. */
 typedef struct dat_asynch_error_event_data {
     DAT_HANDLE dat_handle;
     DAT_COUNT reason;

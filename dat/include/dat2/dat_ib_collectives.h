@@ -62,7 +62,7 @@ typedef enum dat_ib_collective_reduce_data_op DAT_OPEN_ENUM {
     DAT_IB_COLLECTIVE_REDUCE_OP_MINLOC
 } DAT_IB_COLLECTIVE_REDUCE_DATA_OP;
 
-/* How a group's ranks are spread within this node (local) and over nodes (external). */
+/** How a group's ranks are spread within this node (local) and over nodes (external). */
 typedef struct dat_ib_collective_group {
     int local_size;
     int local_rank;
@@ -75,20 +75,23 @@ typedef struct dat_ib_collective_group {
     int is_comm_world;
 } DAT_IB_COLLECTIVE_GROUP;
 
-/** Makes this process's address, to be given to the other members. */
+/** Makes this process's address, to be given to the other members.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_create_member(DAT_IA_HANDLE ia, void* progress,
                                                              DAT_IB_COLLECTIVE_MEMBER* member,
                                                              DAT_UINT32* member_size) {
     return dat_extension_op(ia, DAT_IB_COLLECTIVE_CREATE_MEMBER_OP, progress, member, member_size);
 }
 
-/** Frees that address. */
+/** Frees a member's address.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_free_member(DAT_IA_HANDLE ia,
                                                            DAT_IB_COLLECTIVE_MEMBER member) {
     return dat_extension_op(ia, DAT_IB_COLLECTIVE_FREE_MEMBER_OP, member);
 }
 
-/** Starts forming a group. Its handle arrives on `evd`. */
+/** Starts forming a group, whose handle arrives on an EVD.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_create_group(
     DAT_IB_COLLECTIVE_MEMBER* members, DAT_COUNT count, DAT_IB_COLLECTIVE_RANK self,
     DAT_IB_COLLECTIVE_ID id, DAT_IB_COLLECTIVE_GROUP* layout, DAT_EVD_HANDLE evd, DAT_PZ_HANDLE pz,
@@ -97,31 +100,36 @@ static __inline__ DAT_RETURN dat_ib_collective_create_group(
                             layout, pz, context);
 }
 
-/** Leaves a group. */
+/** Leaves a group.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_free_group(DAT_IB_COLLECTIVE_HANDLE group) {
     return dat_extension_op(group, DAT_IB_COLLECTIVE_FREE_GROUP_OP);
 }
 
-/** Sets the group's clock. */
+/** Sets the group's clock.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_set_clock(DAT_IB_COLLECTIVE_HANDLE group,
                                                          DAT_UINT64 time, DAT_CONTEXT context) {
     return dat_extension_op(group, DAT_IB_COLLECTIVE_SET_CLOCK_OP, time, context);
 }
 
-/** Reads the group's clock. */
+/** Reads the group's clock.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_read_clock(DAT_IB_COLLECTIVE_HANDLE group,
                                                           DAT_UINT64* time) {
     return dat_extension_op(group, DAT_IB_COLLECTIVE_READ_CLOCK_OP, time);
 }
 
-/** Completes once every member has called it. */
+/** Waits for every member of a group.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_barrier(DAT_IB_COLLECTIVE_HANDLE group,
                                                        DAT_CONTEXT context,
                                                        DAT_COMPLETION_FLAGS flags) {
     return dat_extension_op(group, DAT_IB_COLLECTIVE_BARRIER_OP, context, flags);
 }
 
-/** Copies the root's buffer to every member. */
+/** Copies the root's buffer to every member.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_broadcast(DAT_IB_COLLECTIVE_HANDLE group,
                                                          DAT_PVOID buffer, DAT_COUNT size,
                                                          DAT_IB_COLLECTIVE_RANK root,
@@ -131,7 +139,8 @@ static __inline__ DAT_RETURN dat_ib_collective_broadcast(DAT_IB_COLLECTIVE_HANDL
                             flags);
 }
 
-/** Deals the root's buffer out in equal parts. */
+/** Deals the root's buffer out in equal parts.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_scatter(DAT_IB_COLLECTIVE_HANDLE group,
                                                        DAT_PVOID source, DAT_COUNT source_size,
                                                        DAT_PVOID sink, DAT_COUNT sink_size,
@@ -142,7 +151,8 @@ static __inline__ DAT_RETURN dat_ib_collective_scatter(DAT_IB_COLLECTIVE_HANDLE 
                             sink_size, root, context, flags);
 }
 
-/** Deals the root's buffer out in the given parts. */
+/** Deals the root's buffer out in the given parts.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_scatterv(
     DAT_IB_COLLECTIVE_HANDLE group, DAT_PVOID source, DAT_COUNT* source_sizes,
     DAT_COUNT* source_offsets, DAT_PVOID sink, DAT_COUNT sink_size, DAT_IB_COLLECTIVE_RANK root,
@@ -151,7 +161,8 @@ static __inline__ DAT_RETURN dat_ib_collective_scatterv(
                             source_offsets, sink, sink_size, root, context, flags);
 }
 
-/** Collects equal parts at the root. */
+/** Collects equal parts at the root.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_gather(DAT_IB_COLLECTIVE_HANDLE group,
                                                       DAT_PVOID source, DAT_COUNT source_size,
                                                       DAT_PVOID sink, DAT_COUNT sink_size,
@@ -162,7 +173,8 @@ static __inline__ DAT_RETURN dat_ib_collective_gather(DAT_IB_COLLECTIVE_HANDLE g
                             sink_size, root, context, flags);
 }
 
-/** Collects the given parts at the root. */
+/** Collects the given parts at the root.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_gatherv(
     DAT_IB_COLLECTIVE_HANDLE group, DAT_PVOID source, DAT_COUNT source_size, DAT_PVOID sink,
     DAT_COUNT* sink_sizes, DAT_COUNT* sink_offsets, DAT_IB_COLLECTIVE_RANK root,
@@ -171,7 +183,8 @@ static __inline__ DAT_RETURN dat_ib_collective_gatherv(
                             sink_sizes, sink_offsets, root, context, flags);
 }
 
-/** Collects equal parts at every member. */
+/** Collects equal parts at every member.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_allgather(DAT_IB_COLLECTIVE_HANDLE group,
                                                          DAT_PVOID source, DAT_COUNT source_size,
                                                          DAT_PVOID sink, DAT_COUNT sink_size,
@@ -181,7 +194,8 @@ static __inline__ DAT_RETURN dat_ib_collective_allgather(DAT_IB_COLLECTIVE_HANDL
                             sink_size, context, flags);
 }
 
-/** Collects the given parts at every member. */
+/** Collects the given parts at every member.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_allgatherv(DAT_IB_COLLECTIVE_HANDLE group,
                                                           DAT_PVOID source, DAT_COUNT source_size,
                                                           DAT_PVOID sink, DAT_COUNT* sink_sizes,
@@ -192,7 +206,8 @@ static __inline__ DAT_RETURN dat_ib_collective_allgatherv(DAT_IB_COLLECTIVE_HAND
                             sink_sizes, sink_offsets, context, flags);
 }
 
-/** Exchanges equal parts between every pair of members. */
+/** Exchanges equal parts between every pair of members.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_alltoall(DAT_IB_COLLECTIVE_HANDLE group,
                                                         DAT_PVOID source, DAT_COUNT source_size,
                                                         DAT_PVOID sink, DAT_COUNT sink_size,
@@ -202,7 +217,8 @@ static __inline__ DAT_RETURN dat_ib_collective_alltoall(DAT_IB_COLLECTIVE_HANDLE
                             sink_size, context, flags);
 }
 
-/** Exchanges the given parts between every pair of members. */
+/** Exchanges the given parts between every pair of members.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_alltoallv(
     DAT_IB_COLLECTIVE_HANDLE group, DAT_PVOID source, DAT_COUNT* source_sizes,
     DAT_COUNT* source_offsets, DAT_PVOID sink, DAT_COUNT* sink_sizes, DAT_COUNT* sink_offsets,
@@ -211,7 +227,8 @@ static __inline__ DAT_RETURN dat_ib_collective_alltoallv(
                             source_offsets, sink, sink_sizes, sink_offsets, context, flags);
 }
 
-/** Combines the members' buffers at the root. */
+/** Combines the members' buffers at the root.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_reduce(
     DAT_IB_COLLECTIVE_HANDLE group, DAT_PVOID source, DAT_COUNT source_size, DAT_PVOID sink,
     DAT_COUNT sink_size, DAT_IB_COLLECTIVE_REDUCE_DATA_OP op, DAT_IB_COLLECTIVE_DATA_TYPE type,
@@ -220,7 +237,8 @@ static __inline__ DAT_RETURN dat_ib_collective_reduce(
                             sink_size, op, type, root, context, flags);
 }
 
-/** Combines the members' buffers at every member. */
+/** Combines the members' buffers at every member.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_allreduce(
     DAT_IB_COLLECTIVE_HANDLE group, DAT_PVOID source, DAT_COUNT source_size, DAT_PVOID sink,
     DAT_COUNT sink_size, DAT_IB_COLLECTIVE_REDUCE_DATA_OP op, DAT_IB_COLLECTIVE_DATA_TYPE type,
@@ -229,7 +247,8 @@ static __inline__ DAT_RETURN dat_ib_collective_allreduce(
                             sink_size, op, type, context, flags);
 }
 
-/** Combines the members' buffers and deals the result out. */
+/** Combines the members' buffers and deals the result out.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_reduce_scatter(
     DAT_IB_COLLECTIVE_HANDLE group, DAT_PVOID source, DAT_COUNT source_size, DAT_PVOID sink,
     DAT_COUNT* sink_sizes, DAT_IB_COLLECTIVE_REDUCE_DATA_OP op, DAT_IB_COLLECTIVE_DATA_TYPE type,
@@ -238,7 +257,8 @@ static __inline__ DAT_RETURN dat_ib_collective_reduce_scatter(
                             sink_sizes, op, type, context, flags);
 }
 
-/** Gives each member the combination of the buffers up to its own. */
+/** Gives each member the combination of the buffers up to its own.
+ * @not_offered */
 static __inline__ DAT_RETURN dat_ib_collective_scan(
     DAT_IB_COLLECTIVE_HANDLE group, DAT_PVOID source, DAT_COUNT source_size, DAT_PVOID sink,
     DAT_COUNT sink_size, DAT_IB_COLLECTIVE_REDUCE_DATA_OP op, DAT_IB_COLLECTIVE_DATA_TYPE type,

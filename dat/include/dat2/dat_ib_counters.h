@@ -4,7 +4,7 @@
 
 #include <dat2/dat_ib_types.h>
 
-/* Each list ends with its length, which as an index means every counter. _DATA counts bytes. */
+/** Each list ends with its length, which as an index means every counter. _DATA counts bytes. */
 typedef enum dat_ia_counters DAT_OPEN_ENUM {
     DCNT_IA_PZ_CREATE,
     DCNT_IA_PZ_FREE,
@@ -136,30 +136,67 @@ typedef enum dat_evd_counters DAT_OPEN_ENUM {
     DCNT_EVD_ALL_COUNTERS
 } DAT_EVD_COUNTERS;
 
-/* Groups of adapter counters: connection management, link and diagnostics. */
+/** Groups of adapter counters: connection management, link and diagnostics. */
 typedef enum dat_ia_counter_type DAT_OPEN_ENUM {
     DCNT_IA_CM,
     DCNT_IA_LNK,
     DCNT_IA_DIAG
 } DAT_IA_COUNTER_TYPE;
 
-/** Reads one counter of an IA, EP or EVD, or all of them, and zeroes what it read if `reset`. */
+/** Reads the counters of an IA, an endpoint or an EVD.
+ *
+ * Counting never stops. A name that ends in `_DATA` counts bytes. The counters that describe OFA's
+ * internals or the link stay 0.
+ *
+ * @param handle The object.
+ * @param counter One of DAT_IA_COUNTERS, DAT_EP_COUNTERS or DAT_EVD_COUNTERS, to suit it. The last
+ *   of each, such as DCNT_EP_ALL_COUNTERS, means all the others, and is their number.
+ * @param[out] values Room for one value, or for all.
+ * @param reset If it is not 0, the counters that were read start again from 0.
+ * @retval DAT_INVALID_PARAMETER `counter` is out of range, or `values` is null.
+ * @control_call
+ * @ofa Debian's build of OFA's providers has no counters.
+ * @sample{count}
+ * @see dat_ib_print_counters() */
 static __inline__ DAT_RETURN dat_ib_query_counters(DAT_HANDLE handle, int counter,
                                                    DAT_UINT64* values, int reset) {
     return dat_extension_op(handle, DAT_IB_QUERY_COUNTERS_OP, counter, values, reset);
 }
 
-/** Prints by name what dat_ib_query_counters would read; of all counters, those that are not 0. */
+/** Prints the counters of an IA, an endpoint or an EVD.
+ *
+ * Each goes to standard error, as a line such as "dapple: DCNT_EP_POST_SEND = 3". Asked for all, it
+ * leaves out those that are 0.
+ *
+ * @param handle The object.
+ * @param counter As for dat_ib_query_counters().
+ * @param reset If it is not 0, the counters start again from 0.
+ * @retval DAT_INVALID_PARAMETER `counter` is out of range.
+ * @control_call */
 static __inline__ DAT_RETURN dat_ib_print_counters(DAT_HANDLE handle, int counter, int reset) {
     return dat_extension_op(handle, DAT_IB_PRINT_COUNTERS_OP, counter, reset);
 }
 
-/** Starts sampling a group of adapter counters. */
+/** Starts a group of an IA's counters.
+ *
+ * Dapple always counts, so the call only checks its handle.
+ *
+ * @param handle An IA.
+ * @param type The group. It is not used.
+ * @control_call
+ * @see dat_ib_query_counters(), dat_ib_stop_counter() */
 static __inline__ DAT_RETURN dat_ib_start_counter(DAT_HANDLE handle, DAT_IA_COUNTER_TYPE type) {
     return dat_extension_op(handle, DAT_IB_START_COUNTERS_OP, type);
 }
 
-/** Stops sampling a group of adapter counters. */
+/** Stops a group of an IA's counters.
+ *
+ * Dapple always counts, so the call only checks its handle.
+ *
+ * @param handle An IA.
+ * @param type The group. It is not used.
+ * @control_call
+ * @see dat_ib_query_counters(), dat_ib_start_counter() */
 static __inline__ DAT_RETURN dat_ib_stop_counter(DAT_HANDLE handle, DAT_IA_COUNTER_TYPE type) {
     return dat_extension_op(handle, DAT_IB_STOP_COUNTERS_OP, type);
 }

@@ -16,7 +16,7 @@
 #define DAT_IB_ATTR_UD "DAT_IB_UD"
 #define DAT_ATTR_COUNTERS DAT_IB_ATTR_COUNTERS
 
-/* The second argument of dat_extension_op. */
+/** The second argument of dat_extension_op. */
 typedef enum dat_ib_op DAT_OPEN_ENUM {
     DAT_IB_FETCH_AND_ADD_OP,
     DAT_IB_CMP_AND_SWAP_OP,
@@ -148,7 +148,7 @@ typedef struct dat_ib_immed_data {
     DAT_UINT32 data;
 } DAT_IB_IMMED_DATA;
 
-/* Where a datagram goes. */
+/** Where a datagram goes. */
 typedef struct dat_ib_addr_handle {
     struct ibv_ah* ah;
     DAT_UINT32 qpn;
@@ -160,7 +160,7 @@ typedef struct dat_ib_collective_event_data {
     DAT_CONTEXT context;
 } DAT_IB_COLLECTIVE_EVENT_DATA;
 
-/* What event_extension_data holds in the extension's events. */
+/** What event_extension_data holds in the extension's events. */
 typedef struct dat_ib_extension_event_data {
     DAT_IB_EXT_TYPE type;
     DAT_IB_STATUS status;

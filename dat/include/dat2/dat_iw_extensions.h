@@ -1,12 +1,7 @@
 /* The iWARP extension: turns a connected TCP socket into an RDMA connection.
  *
  * One end calls dat_iw_ssp_create, which sends a last plain message. The other reads exactly that
- * message and calls dat_iw_socket_connect. From there, events are those of any connection.
- *
- * Both calls work on a duplicate of the descriptor. Before either, read every plain byte that the
- * peer has sent, and take the descriptor out of any epoll set: while the duplicate lasts, closing
- * yours does not, and the set goes on reporting the socket. Afterwards you may close your
- * descriptor, but must not otherwise use it, or convert the socket again. */
+ * message and calls dat_iw_socket_connect. From there, events are those of any connection. */
 #ifndef _DAT_IW_EXTENSIONS_H_
 #define _DAT_IW_EXTENSIONS_H_
 
@@ -25,7 +20,7 @@ typedef enum dat_handle_iw_ext_type DAT_OPEN_ENUM {
     DAT_IW_HANDLE_TYPE_SSP = DAT_HANDLE_TYPE_EXTENSION_BASE
 } DAT_HANDLE_IW_EXT_TYPE;
 
-/* An SSP is operational until its one request arrives or its socket fails. */
+/** An SSP is operational until its one request arrives or its socket fails. */
 typedef enum dat_iw_ssp_state DAT_OPEN_ENUM {
     DAT_IW_SSP_STATE_OPERATIONAL,
     DAT_IW_SSP_STATE_NON_OPERATIONAL
@@ -33,7 +28,7 @@ typedef enum dat_iw_ssp_state DAT_OPEN_ENUM {
 
 typedef struct dat_iw_ssp_param {
     DAT_IA_HANDLE ia_handle;
-    DAT_IW_SOCKET socket_id; /* the number that the program passed */
+    DAT_IW_SOCKET socket_id; /**< the number that the program passed */
     DAT_EVD_HANDLE evd_handle;
     DAT_EP_HANDLE ep_handle;
     DAT_IW_SSP_STATE ssp_state;
@@ -49,7 +44,7 @@ typedef enum dat_iw_ssp_param_mask DAT_OPEN_ENUM {
 } DAT_IW_SSP_PARAM_MASK;
 DAT_FLAGS(DAT_IW_SSP_PARAM_MASK)
 
-/* The IB extension uses the same numbers. The handle tells them apart. */
+/** The IB extension uses the same numbers. The handle tells them apart. */
 typedef enum dat_iw_op DAT_OPEN_ENUM {
     DAT_IW_SSP_CREATE_OP,
     DAT_IW_SSP_FREE_OP,
@@ -64,9 +59,49 @@ static __inline__ int dapple_is_endpoint(DAT_HANDLE handle) {
     return dat_get_handle_type(handle, &type) == DAT_SUCCESS && type == DAT_HANDLE_TYPE_EP;
 }
 
-/** Takes the passive side: reserves `ep`, sends `final_message` as plain bytes and awaits the
- * peer's request, which arrives on `evd`. If none comes within the setting peer_timeout, `ep` is
- * broken. */
+/** Waits for an RDMA connection on a connected TCP socket.
+ *
+ * A socket service point (SSP) is the passive side of a conversion, which either end of the socket
+ * may take. It sends the final message as plain bytes, without blocking the caller. The peer reads
+ * exactly that message, and calls dat_iw_socket_connect().
+ *
+ * The peer's request arrives on `evd` as a DAT_CONNECTION_REQUEST_EVENT, whose qualifier is the
+ * socket's local port. Answer it with dat_cr_accept(), passing `ep` or null, or with
+ * dat_cr_reject(). An SSP takes one request, and must be freed afterwards.
+ *
+ * If the socket fails, carries anything but a request, or stays silent for the setting
+ * `peer_timeout`, `ep` gets DAT_CONNECTION_EVENT_BROKEN, and a warning gives the cause. So read
+ * every plain byte first, and no more: beware of a line's end, and of stdio's read-ahead.
+ *
+ * The provider works on a duplicate of the descriptor. Once the call returns, the program may close
+ * its own, and must do nothing else with it. Take it out of any epoll set before the call: epoll
+ * watches the socket and not the number, so after a bare close(2) the set goes on reporting it, and
+ * EPOLL_CTL_DEL can no longer name it. The same goes for O_ASYNC and for pending io_uring requests.
+ *
+ * After an error from this call, or once dat_cr_reject() returns, the socket is the program's
+ * again, with its options as they were and no byte lost or added. After a failure, or the end of
+ * the RDMA connection, it is shut down.
+ *
+ * @param ia The IA.
+ * @param socket_id A connected TCP socket: IPv4 or IPv6, blocking or not.
+ * @param ep The endpoint that will take the connection. It must have a zone.
+ * @param evd An EVD with DAT_EVD_CR_FLAG.
+ * @param final_message The last plain bytes for the peer. They are copied. May be null if there are
+ *   none.
+ * @param final_message_size Their number.
+ * @param[out] ssp The new SSP.
+ * @states UNCONNECTED, which becomes RESERVED, and PASSIVE_CONNECTION_PENDING when the request
+ *   arrives.
+ * @retval DAT_INVALID_HANDLE The EVD lacks that flag.
+ * @retval DAT_INVALID_PARAMETER The descriptor is no connected TCP socket, or this provider is
+ *   converting that socket already; the message is not valid; or `ssp` is null.
+ * @retval DAT_INVALID_STATE The endpoint is not UNCONNECTED, or has no zone.
+ * @retval DAT_INSUFFICIENT_RESOURCES The process is out of descriptors.
+ * @control_call
+ * @paths See dat_iw_socket_connect().
+ * @ofa OFA's providers lack the iWARP extension.
+ * @sample{convert}
+ * @see dat_iw_ssp_query(), dat_iw_ssp_free() */
 static __inline__ DAT_RETURN dat_iw_ssp_create(DAT_IA_HANDLE ia, DAT_IW_SOCKET socket_id,
                                                DAT_EP_HANDLE ep, DAT_EVD_HANDLE evd,
                                                const void* final_message,
@@ -77,21 +112,66 @@ static __inline__ DAT_RETURN dat_iw_ssp_create(DAT_IA_HANDLE ia, DAT_IW_SOCKET s
                             final_message_size, ssp);
 }
 
-/** Frees an SSP. If it was still operational, its endpoint is unconnected again. */
+/** Frees a socket service point.
+ *
+ * If its request has arrived, neither that nor the connection is affected. If its socket has
+ * failed, its endpoint stays DISCONNECTED until dat_ep_reset().
+ *
+ * Otherwise its endpoint is UNCONNECTED again. The socket is then the program's again, provided
+ * that the final message has been wholly sent and no byte of a request has been read. If not, it is
+ * shut down.
+ *
+ * @param ssp The SSP.
+ * @control_call
+ * @see dat_iw_ssp_create() */
 static __inline__ DAT_RETURN dat_iw_ssp_free(DAT_IW_SSP_HANDLE ssp) {
     if (dapple_is_endpoint(ssp)) return DAT_CLASS_ERROR | DAT_INVALID_HANDLE | DAT_INVALID_HANDLE1;
     return dat_extension_op(ssp, DAT_IW_SSP_FREE_OP);
 }
 
-/** Describes an SSP, spent or not. `mask` is DAT_IW_SSP_FIELD_* values, OR-ed together. */
+/** Describes a socket service point.
+ *
+ * @param ssp The SSP, spent or not.
+ * @param mask DAT_IW_SSP_FIELD_ALL, or some of its fields. All are filled in regardless.
+ * @param[out] param The description.
+ * @retval DAT_INVALID_PARAMETER The mask has an unknown bit, or `param` is null.
+ * @control_call
+ * @see dat_iw_ssp_create() */
 static __inline__ DAT_RETURN dat_iw_ssp_query(DAT_IW_SSP_HANDLE ssp, DAT_UINT32 mask,
                                               DAT_IW_SSP_PARAM* param) {
     if (dapple_is_endpoint(ssp)) return DAT_CLASS_ERROR | DAT_INVALID_HANDLE | DAT_INVALID_HANDLE1;
     return dat_extension_op(ssp, DAT_IW_SSP_QUERY_OP, mask, param);
 }
 
-/** Takes the active side: like dat_ep_connect, but over the given socket. After a reject the
- * socket is the program's again. */
+/** Turns a connected TCP socket into an RDMA connection.
+ *
+ * This is the active side. The other end calls dat_iw_ssp_create(). First read its final message
+ * from the socket: all of it, and nothing more.
+ *
+ * The events are those of dat_ep_connect(). There is only one attempt, so a peer that knows only
+ * MPA revision 1 needs the setting `mpa=1`.
+ *
+ * The provider works on a duplicate of the descriptor, under the rules of dat_iw_ssp_create():
+ * above all, take it out of any epoll set first. After an error from this call, or once
+ * DAT_CONNECTION_EVENT_PEER_REJECTED is dequeued, the socket is the program's again, with no byte
+ * lost or added. After a time-out, a failure or the end of the RDMA connection, it is shut down.
+ *
+ * @param ep The endpoint. It must have a zone.
+ * @param socket_id A connected TCP socket: IPv4 or IPv6, blocking or not.
+ * @param timeout Microseconds above 0, or DAT_TIMEOUT_INFINITE.
+ * @param private_data_size From 0 to `max_private_data_size`.
+ * @param private_data Bytes for the peer's dat_cr_query(). May be null if there are none.
+ * @states As for dat_ep_connect().
+ * @retval DAT_INVALID_PARAMETER The descriptor is no connected TCP socket, or this provider is
+ *   converting that socket already; `timeout` is 0; or the private data is not valid.
+ * @retval DAT_INVALID_STATE The endpoint is not UNCONNECTED, or has no zone.
+ * @retval DAT_INSUFFICIENT_RESOURCES The process is out of descriptors.
+ * @control_call
+ * @paths No device can adopt a socket, so a conversion starts in software. Before ESTABLISHED, two
+ *   Dapple peers move to their devices if those reach each other, or within one host to shared
+ *   memory. dat_ep_query() names the path.
+ * @ofa OFA's providers lack the iWARP extension.
+ * @sample{convert} */
 static __inline__ DAT_RETURN dat_iw_socket_connect(DAT_EP_HANDLE ep, DAT_IW_SOCKET socket_id,
                                                    DAT_TIMEOUT timeout, DAT_COUNT private_data_size,
                                                    const void* private_data) {

@@ -7,18 +7,18 @@
 
 /* ---- Memory ---- */
 
-/* A segment of local registered memory. */
+/** A segment of local registered memory. */
 typedef struct dat_lmr_triplet {
     DAT_VADDR virtual_address;
-    DAT_SEG_LENGTH segment_length;
-    DAT_LMR_CONTEXT lmr_context;
+    DAT_SEG_LENGTH segment_length; /**< bytes */
+    DAT_LMR_CONTEXT lmr_context;   /**< from dat_lmr_create() */
 } DAT_LMR_TRIPLET;
 
-/* A segment of the peer's memory. */
+/** A segment of the peer's memory. */
 typedef struct dat_rmr_triplet {
     DAT_VADDR virtual_address;
-    DAT_SEG_LENGTH segment_length;
-    DAT_RMR_CONTEXT rmr_context;
+    DAT_SEG_LENGTH segment_length; /**< bytes */
+    DAT_RMR_CONTEXT rmr_context;   /**< from the peer's dat_lmr_create() or dat_rmr_bind() */
 } DAT_RMR_TRIPLET;
 
 typedef struct dat_lmr_param {
@@ -75,22 +75,22 @@ DAT_FLAGS(DAT_RMR_PARAM_MASK)
 
 /* ---- Events ---- */
 
-/* rmr_context is the key that a DAT_DTO_RECEIVE_WITH_INVALIDATE revoked. */
+/** How a transfer ended. */
 typedef struct dat_dto_completion_event_data {
     DAT_EP_HANDLE ep_handle;
-    DAT_DTO_COOKIE user_cookie;
+    DAT_DTO_COOKIE user_cookie; /**< as posted */
     DAT_DTO_COMPLETION_STATUS status;
-    DAT_SEG_LENGTH transfered_length;
+    DAT_SEG_LENGTH transfered_length; /**< bytes, if it succeeded */
     DAT_DTOS operation;
-    DAT_RMR_CONTEXT rmr_context;
+    DAT_RMR_CONTEXT rmr_context; /**< the key that a RECEIVE_WITH_INVALIDATE revoked */
 } DAT_DTO_COMPLETION_EVENT_DATA;
 
 typedef struct dat_cr_arrival_event_data {
     DAT_SP_HANDLE sp_handle;
-    DAT_IA_ADDRESS_PTR local_ia_address_ptr;
+    DAT_IA_ADDRESS_PTR local_ia_address_ptr; /**< the address that was called */
     DAT_CONN_QUAL conn_qual;
-    DAT_CR_HANDLE cr_handle;
-    DAT_BOOLEAN truncate_flag;
+    DAT_CR_HANDLE cr_handle;   /**< to be answered */
+    DAT_BOOLEAN truncate_flag; /**< always false */
 } DAT_CR_ARRIVAL_EVENT_DATA;
 
 typedef union dat_event_data {
@@ -102,7 +102,7 @@ typedef union dat_event_data {
     DAT_SOFTWARE_EVENT_DATA software_event_data;
 } DAT_EVENT_DATA;
 
-/* event_number says which member of event_data holds, and what the extension words mean. */
+/** event_number says which member of event_data holds, and what the extension words mean. */
 typedef struct dat_event {
     DAT_EVENT_NUMBER event_number;
     DAT_EVD_HANDLE evd_handle;
@@ -120,7 +120,7 @@ typedef struct dat_cno_param {
     } proxy;
 } DAT_CNO_PARAM;
 
-/* These are not single bits, but programs are compiled with them. */
+/** These are not single bits, but programs are compiled with them. */
 typedef enum dat_cno_param_mask DAT_OPEN_ENUM {
     DAT_CNO_FIELD_IA_HANDLE = 0x1,
     DAT_CNO_FIELD_PROXY_TYPE = 0x2,
@@ -132,25 +132,25 @@ DAT_FLAGS(DAT_CNO_PARAM_MASK)
 /* ---- Endpoints ---- */
 
 typedef struct dat_ep_attr {
-    DAT_SERVICE_TYPE service_type;
-    DAT_SEG_LENGTH max_message_size;
-    DAT_SEG_LENGTH max_rdma_size;
-    DAT_QOS qos;
-    DAT_COMPLETION_FLAGS recv_completion_flags;
-    DAT_COMPLETION_FLAGS request_completion_flags;
-    DAT_COUNT max_recv_dtos;
-    DAT_COUNT max_request_dtos;
-    DAT_COUNT max_recv_iov;
-    DAT_COUNT max_request_iov;
-    DAT_COUNT max_rdma_read_in;
-    DAT_COUNT max_rdma_read_out;
-    DAT_COUNT srq_soft_hw;
-    DAT_COUNT max_rdma_read_iov;
-    DAT_COUNT max_rdma_write_iov;
+    DAT_SERVICE_TYPE service_type;              /**< DAT_SERVICE_TYPE_RC */
+    DAT_SEG_LENGTH max_message_size;            /**< not enforced */
+    DAT_SEG_LENGTH max_rdma_size;               /**< not enforced */
+    DAT_QOS qos;                                /**< all are treated alike */
+    DAT_COMPLETION_FLAGS recv_completion_flags; /**< SOLICITED_WAIT, UNSIGNALLED, EVD_THRESHOLD */
+    DAT_COMPLETION_FLAGS request_completion_flags; /**< UNSIGNALLED lets posts use that flag */
+    DAT_COUNT max_recv_dtos;                       /**< the depth of the queue of Receives */
+    DAT_COUNT max_request_dtos;                    /**< the depth of the queue of requests */
+    DAT_COUNT max_recv_iov;                        /**< segments in a Receive */
+    DAT_COUNT max_request_iov;                     /**< segments in a request */
+    DAT_COUNT max_rdma_read_in;                    /**< the peer's Reads at a time */
+    DAT_COUNT max_rdma_read_out;                   /**< this side's Reads at a time */
+    DAT_COUNT srq_soft_hw;                         /**< counts only with an SRQ, and only above 0 */
+    DAT_COUNT max_rdma_read_iov;                   /**< not enforced */
+    DAT_COUNT max_rdma_write_iov;                  /**< not enforced */
     DAT_COUNT ep_transport_specific_count;
     DAT_NAMED_ATTR* ep_transport_specific;
     DAT_COUNT ep_provider_specific_count;
-    DAT_NAMED_ATTR* ep_provider_specific;
+    DAT_NAMED_ATTR* ep_provider_specific; /**< filled in by dat_ep_query() */
 } DAT_EP_ATTR;
 
 typedef struct dat_ep_param {
@@ -171,7 +171,7 @@ typedef struct dat_ep_param {
 
 /* ---- Adapters ---- */
 
-/* The limits of an adapter. What it points to lasts until the adapter is closed. */
+/** The limits of an adapter. What it points to lasts until the adapter is closed. */
 typedef struct dat_ia_attr {
     char adapter_name[DAT_NAME_MAX_LENGTH];
     char vendor_name[DAT_NAME_MAX_LENGTH];
@@ -179,9 +179,9 @@ typedef struct dat_ia_attr {
     DAT_UINT32 hardware_version_minor;
     DAT_UINT32 firmware_version_major;
     DAT_UINT32 firmware_version_minor;
-    DAT_IA_ADDRESS_PTR ia_address_ptr;
+    DAT_IA_ADDRESS_PTR ia_address_ptr; /**< where peers connect to */
     DAT_COUNT max_eps;
-    DAT_COUNT max_dto_per_ep;
+    DAT_COUNT max_dto_per_ep; /**< the depth of each of its queues */
     DAT_COUNT max_rdma_read_per_ep_in;
     DAT_COUNT max_rdma_read_per_ep_out;
     DAT_COUNT max_evds;
@@ -191,8 +191,8 @@ typedef struct dat_ia_attr {
     DAT_SEG_LENGTH max_lmr_block_size;
     DAT_VADDR max_lmr_virtual_address;
     DAT_COUNT max_pzs;
-    DAT_SEG_LENGTH max_message_size;
-    DAT_SEG_LENGTH max_rdma_size;
+    DAT_SEG_LENGTH max_message_size; /**< bytes in a Send */
+    DAT_SEG_LENGTH max_rdma_size;    /**< bytes in a Write or Read */
     DAT_COUNT max_rmrs;
     DAT_VADDR max_rmr_target_address;
     DAT_COUNT max_srqs;
@@ -204,8 +204,8 @@ typedef struct dat_ia_attr {
     DAT_COUNT max_rdma_read_out;
     DAT_BOOLEAN max_rdma_read_per_ep_in_guaranteed;
     DAT_BOOLEAN max_rdma_read_per_ep_out_guaranteed;
-    DAT_BOOLEAN zb_supported;
-    DAT_EXTENSION extension_supported;
+    DAT_BOOLEAN zb_supported;          /**< zero-based addressing */
+    DAT_EXTENSION extension_supported; /**< both work, whichever this names */
     DAT_COUNT extension_version;
     DAT_COUNT num_transport_attr;
     DAT_NAMED_ATTR* transport_attr;
@@ -213,7 +213,7 @@ typedef struct dat_ia_attr {
     DAT_NAMED_ATTR* vendor_attr;
 } DAT_IA_ATTR;
 
-/* What the provider behind an adapter can do. */
+/** What the provider behind an adapter can do. */
 typedef struct dat_provider_attr {
     char provider_name[DAT_NAME_MAX_LENGTH];
     DAT_UINT32 provider_version_major;
@@ -224,8 +224,8 @@ typedef struct dat_provider_attr {
     DAT_IOV_OWNERSHIP iov_ownership_on_return;
     DAT_QOS dat_qos_supported;
     DAT_COMPLETION_FLAGS completion_flags_supported;
-    DAT_BOOLEAN is_thread_safe;
-    DAT_COUNT max_private_data_size;
+    DAT_BOOLEAN is_thread_safe;      /**< as in dat.conf; Dapple's providers always are */
+    DAT_COUNT max_private_data_size; /**< bytes */
     DAT_BOOLEAN supports_multipath;
     DAT_EP_CREATOR_FOR_PSP ep_creator;
     DAT_PZ_SUPPORT pz_support;
@@ -238,7 +238,7 @@ typedef struct dat_provider_attr {
     DAT_COUNT ep_recv_info_supported;
     DAT_BOOLEAN lmr_sync_req;
     DAT_BOOLEAN dto_async_return_guaranteed;
-    DAT_BOOLEAN rdma_write_for_rdma_read_req;
+    DAT_BOOLEAN rdma_write_for_rdma_read_req; /**< a Read's destination needs remote write */
     DAT_BOOLEAN rdma_read_lmr_rmr_context_exposure;
     DAT_RMR_SCOPE rmr_scope_supported;
     DAT_BOOLEAN is_signal_safe;

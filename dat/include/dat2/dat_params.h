@@ -5,7 +5,7 @@
 
 #include <dat2/dat_types.h>
 
-/* An adapter as the registry lists it. */
+/** An adapter as the registry lists it. */
 typedef struct dat_provider_info {
     char ia_name[DAT_NAME_MAX_LENGTH];
     DAT_UINT32 dapl_version_major;
@@ -73,13 +73,13 @@ typedef enum dat_rsp_param_mask DAT_OPEN_ENUM {
 } DAT_RSP_PARAM_MASK;
 DAT_FLAGS(DAT_RSP_PARAM_MASK)
 
-/* The address and the private data last until the request is accepted or rejected. */
+/** The address and the private data last until the request is accepted or rejected. */
 typedef struct dat_cr_param {
     DAT_IA_ADDRESS_PTR remote_ia_address_ptr;
-    DAT_PORT_QUAL remote_port_qual;
+    DAT_PORT_QUAL remote_port_qual; /**< the caller's port */
     DAT_COUNT private_data_size;
     DAT_PVOID private_data;
-    DAT_EP_HANDLE local_ep_handle;
+    DAT_EP_HANDLE local_ep_handle; /**< the endpoint that came with it, or null */
 } DAT_CR_PARAM;
 
 typedef enum dat_cr_param_mask DAT_OPEN_ENUM {
@@ -93,9 +93,9 @@ typedef enum dat_cr_param_mask DAT_OPEN_ENUM {
 DAT_FLAGS(DAT_CR_PARAM_MASK)
 
 typedef struct dat_srq_attr {
-    DAT_COUNT max_recv_dtos;
-    DAT_COUNT max_recv_iov;
-    DAT_COUNT low_watermark;
+    DAT_COUNT max_recv_dtos; /**< from 1 to max_recv_per_srq */
+    DAT_COUNT max_recv_iov;  /**< from 0 to max_iov_segments_per_dto */
+    DAT_COUNT low_watermark; /**< from 0, for none, to max_recv_dtos */
 } DAT_SRQ_ATTR;
 
 typedef enum dat_srq_state DAT_OPEN_ENUM {
@@ -111,13 +111,13 @@ typedef enum dat_srq_state DAT_OPEN_ENUM {
 
 typedef struct dat_srq_param {
     DAT_IA_HANDLE ia_handle;
-    DAT_SRQ_STATE srq_state;
+    DAT_SRQ_STATE srq_state; /**< always OPERATIONAL */
     DAT_PZ_HANDLE pz_handle;
     DAT_COUNT max_recv_dtos;
     DAT_COUNT max_recv_iov;
     DAT_COUNT low_watermark;
-    DAT_COUNT available_dto_count;
-    DAT_COUNT outstanding_dto_count;
+    DAT_COUNT available_dto_count;   /**< Receives that no endpoint has taken */
+    DAT_COUNT outstanding_dto_count; /**< Receives whose events are not yet dequeued */
 } DAT_SRQ_PARAM;
 
 typedef enum dat_srq_param_mask DAT_OPEN_ENUM {

@@ -89,7 +89,7 @@ typedef struct sockaddr_in6 DAT_SOCK_ADDR6;
 
 typedef int DAT_FD;
 
-/* The three arguments of socket(2). */
+/** The three arguments of socket(2). */
 typedef struct dat_comm {
     int domain;
     int type;

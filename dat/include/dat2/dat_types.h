@@ -14,7 +14,7 @@ typedef struct dat_named_attr {
     const char* value;
 } DAT_NAMED_ATTR;
 
-/* A value of the program's own, which the provider stores and gives back untouched. */
+/** A value of the program's own, which the provider stores and gives back untouched. */
 typedef union dat_context {
     DAT_PVOID as_ptr;
     DAT_UINT64 as_64;
@@ -91,7 +91,7 @@ typedef enum dat_mem_priv_flags DAT_OPEN_ENUM {
 #if DAT_VERSION_MAJOR >= 2
     DAT_MEM_PRIV_EXTENSION_BASE = 0x40,
 #endif
-    DAT_MEM_PRIV_ALL_FLAG = 0x33
+    DAT_MEM_PRIV_ALL_FLAG = 0x33 /**< those four, but not atomics */
 } DAT_MEM_PRIV_FLAGS;
 DAT_FLAGS(DAT_MEM_PRIV_FLAGS)
 
@@ -109,7 +109,7 @@ typedef struct dat_shared_memory {
     DAT_LMR_COOKIE shared_memory_id;
 } DAT_SHARED_MEMORY;
 
-/* What to register. A DAT_MEM_TYPE says which member is meant. */
+/** What to register. A DAT_MEM_TYPE says which member is meant. */
 typedef union dat_region_description {
     DAT_PVOID for_va;
     DAT_LMR_HANDLE for_lmr_handle;
@@ -118,22 +118,22 @@ typedef union dat_region_description {
 
 /* ---- Event dispatchers and notification ---- */
 
-/* The streams of events that an EVD takes. */
+/** The streams of events that an EVD takes. */
 typedef enum dat_evd_flags DAT_OPEN_ENUM {
-    DAT_EVD_SOFTWARE_FLAG = 0x001,
-    DAT_EVD_CR_FLAG = 0x010,
-    DAT_EVD_DTO_FLAG = 0x020,
-    DAT_EVD_CONNECTION_FLAG = 0x040,
-    DAT_EVD_RMR_BIND_FLAG = 0x080,
-    DAT_EVD_ASYNC_FLAG = 0x100,
+    DAT_EVD_SOFTWARE_FLAG = 0x001,   /**< from dat_evd_post_se() */
+    DAT_EVD_CR_FLAG = 0x010,         /**< connection requests */
+    DAT_EVD_DTO_FLAG = 0x020,        /**< completions of transfers */
+    DAT_EVD_CONNECTION_FLAG = 0x040, /**< the start and end of connections */
+    DAT_EVD_RMR_BIND_FLAG = 0x080,   /**< completions of binds, which Dapple gives with DTO alone */
+    DAT_EVD_ASYNC_FLAG = 0x100,      /**< errors that belong to no call */
 #if DAT_VERSION_MAJOR >= 2
     DAT_EVD_EXTENSION_BASE = 0x200,
 #endif
-    DAT_EVD_DEFAULT_FLAG = 0x1F0 /* all but software events */
+    DAT_EVD_DEFAULT_FLAG = 0x1F0 /**< all but software events */
 } DAT_EVD_FLAGS;
 DAT_FLAGS(DAT_EVD_FLAGS)
 
-/* Three settings OR-ed together: enabled or not, waitable or not, and what notifies. */
+/** Three settings OR-ed together: enabled or not, waitable or not, and what notifies. */
 typedef enum dat_evd_state DAT_OPEN_ENUM {
     DAT_EVD_STATE_ENABLED = 0x01,
     DAT_EVD_STATE_DISABLED = 0x02,
@@ -166,7 +166,7 @@ typedef DAT_UINT64 DAT_CONN_QUAL; /* names a service point, as a port does a lis
 typedef DAT_UINT64 DAT_PORT_QUAL;
 
 typedef enum dat_service_type DAT_OPEN_ENUM {
-    DAT_SERVICE_TYPE_RC /* reliable connection */
+    DAT_SERVICE_TYPE_RC /**< reliable connection */
 #if DAT_VERSION_MAJOR >= 2
     ,
     DAT_SERVICE_TYPE_EXTENSION_BASE
@@ -200,13 +200,13 @@ typedef enum dat_close_flags DAT_OPEN_ENUM {
 
 #define DAT_CLOSE_DEFAULT DAT_CLOSE_ABRUPT_FLAG
 
-/* Who supplies the endpoint for a request that arrives at a PSP. */
+/** Who supplies the endpoint for a request that arrives at a PSP. */
 typedef enum dat_psp_flags DAT_OPEN_ENUM {
     DAT_PSP_CONSUMER_FLAG = 0x00,
     DAT_PSP_PROVIDER_FLAG = 0x01
 } DAT_PSP_FLAGS;
 
-/* The UNCONFIGURED states are those of an endpoint that still lacks its zone or its EVDs. */
+/** The UNCONFIGURED states are those of an endpoint that still lacks its zone or its EVDs. */
 typedef enum dat_ep_state DAT_OPEN_ENUM {
     DAT_EP_STATE_UNCONNECTED,
     DAT_EP_STATE_UNCONFIGURED_UNCONNECTED,
@@ -234,11 +234,11 @@ typedef enum dat_ep_state DAT_OPEN_ENUM {
 
 typedef enum dat_completion_flags DAT_OPEN_ENUM {
     DAT_COMPLETION_DEFAULT_FLAG = 0x00,
-    DAT_COMPLETION_SUPPRESS_FLAG = 0x01,       /* no event unless it fails */
-    DAT_COMPLETION_SOLICITED_WAIT_FLAG = 0x02, /* wake a peer that waits for solicited Sends */
-    DAT_COMPLETION_UNSIGNALLED_FLAG = 0x04,    /* queue the event but wake nobody */
-    DAT_COMPLETION_BARRIER_FENCE_FLAG = 0x08,  /* start once earlier Reads are complete */
-    DAT_COMPLETION_EVD_THRESHOLD_FLAG = 0x10   /* endpoints only: the waiter's threshold decides */
+    DAT_COMPLETION_SUPPRESS_FLAG = 0x01,       /**< no event unless it fails */
+    DAT_COMPLETION_SOLICITED_WAIT_FLAG = 0x02, /**< wake a peer that waits for solicited Sends */
+    DAT_COMPLETION_UNSIGNALLED_FLAG = 0x04,    /**< queue the event but wake nobody */
+    DAT_COMPLETION_BARRIER_FENCE_FLAG = 0x08,  /**< start once earlier Reads are complete */
+    DAT_COMPLETION_EVD_THRESHOLD_FLAG = 0x10 /**< endpoints only: the waiter's threshold decides */
 #if DAT_VERSION_MAJOR >= 2
     ,
     DAT_COMPLETION_LMR_INVALIDATE_FENCE_FLAG = 0x20
@@ -252,7 +252,7 @@ DAT_FLAGS(DAT_COMPLETION_FLAGS)
 
 /* ---- Words that a provider describes itself with ---- */
 
-/* Whose the list of segments is once a post has returned. */
+/** Whose the list of segments is once a post has returned. */
 typedef enum dat_iov_ownership DAT_OPEN_ENUM {
     DAT_IOV_CONSUMER = 0x0,
     DAT_IOV_PROVIDER_NOMOD = 0x1,
@@ -273,10 +273,10 @@ typedef enum dat_pz_support DAT_OPEN_ENUM { DAT_PZ_UNIQUE, DAT_PZ_SHAREABLE } DA
 typedef DAT_HANDLE DAT_CSP_HANDLE; /* common service point */
 typedef DAT_UINT32 DAT_SEG_LENGTH;
 
-/* How peers address a region: by virtual address, or by offset from zero. */
+/** How peers address a region: by virtual address, or by offset from zero. */
 typedef enum dat_va_type DAT_OPEN_ENUM { DAT_VA_TYPE_VA, DAT_VA_TYPE_ZB } DAT_VA_TYPE;
 
-/* Which connections may use a bound RMR. */
+/** Which connections may use a bound RMR. */
 typedef enum dat_rmr_scope DAT_OPEN_ENUM {
     DAT_RMR_SCOPE_EP,
     DAT_RMR_SCOPE_PZ,
@@ -289,7 +289,7 @@ typedef enum dat_proxy_type DAT_OPEN_ENUM {
     DAT_PROXY_TYPE_FD = 0x2
 } DAT_PROXY_TYPE;
 
-/* The operation that a completion reports. */
+/** The operation that a completion reports. */
 typedef enum dat_dtos DAT_OPEN_ENUM {
     DAT_DTO_SEND,
     DAT_DTO_RDMA_WRITE,
