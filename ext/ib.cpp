@@ -1,6 +1,6 @@
-// The IB extension: atomics, immediate data, and the open that only queries.
+// The IB extension: atomics, immediate data, datagrams, and the open that only queries.
 #include "ext/operations.hpp"
-#include "udapl/objects/ep.hpp"
+#include "udapl/objects/datagrams.hpp"
 #include "udapl/objects/ia.hpp"
 
 namespace dapple::ib {
@@ -13,6 +13,11 @@ DAT_RETURN post_atomic(Ep& ep, Operation operation, std::uint64_t operand, std::
     const auto* remote = arguments.next<DAT_RMR_TRIPLET*>();
     const auto flags = arguments.next<DAT_COMPLETION_FLAGS>();
     return ep.post_atomic(operation, operand, comparand, result, cookie, remote, flags);
+}
+
+Datagrams& datagrams_of(const Ep& ep) {
+    require(ep.datagrams() != nullptr, DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
+    return *ep.datagrams();
 }
 
 } // namespace
@@ -36,6 +41,23 @@ DAT_RETURN write_with_immediate(Ep& ep, Arguments arguments) {
     const auto immediate = arguments.next<DAT_UINT32>();
     const auto flags = arguments.next<DAT_COMPLETION_FLAGS>();
     return ep.post_write_with_immediate(count, triplets, cookie, remote, immediate, flags);
+}
+
+DAT_RETURN send_datagram(Ep& ep, Arguments arguments) {
+    const auto count = arguments.next<DAT_COUNT>();
+    const auto* triplets = arguments.next<DAT_LMR_TRIPLET*>();
+    const auto* destination = arguments.next<DAT_IB_ADDR_HANDLE*>();
+    const auto cookie = arguments.next<DAT_DTO_COOKIE>();
+    const auto flags = arguments.next<DAT_COMPLETION_FLAGS>();
+    return datagrams_of(ep).post_send(count, triplets, destination, cookie, flags);
+}
+
+void free_resolution(Ep& ep, Arguments arguments) {
+    datagrams_of(ep).free_resolution(arguments.next<DAT_CONTEXT>());
+}
+
+void free_destination(Ep& ep, Arguments arguments) {
+    datagrams_of(ep).free_destination(arguments.next<DAT_IB_ADDR_HANDLE*>());
 }
 
 void open_and_query(ProviderInstance& instance, Arguments arguments) {

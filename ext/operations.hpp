@@ -45,6 +45,9 @@ namespace ib {
 DAT_RETURN fetch_and_add(Ep& ep, Arguments arguments);
 DAT_RETURN compare_and_swap(Ep& ep, Arguments arguments);
 DAT_RETURN write_with_immediate(Ep& ep, Arguments arguments);
+DAT_RETURN send_datagram(Ep& ep, Arguments arguments);
+void free_resolution(Ep& ep, Arguments arguments);
+void free_destination(Ep& ep, Arguments arguments);
 void query_counters(Object& object, Arguments arguments);
 void print_counters(Object& object, Arguments arguments);
 void open_and_query(ProviderInstance& instance, Arguments arguments);

@@ -2,6 +2,7 @@ dapple_internal_library(dapple_udapl
     adapter.cpp attributes.cpp provider.cpp settings.cpp table.cpp
     objects/cno.cpp objects/cr.cpp objects/ep.cpp objects/ep_connection.cpp objects/ep_post.cpp
     objects/ep_queues.cpp objects/evd.cpp objects/ia.cpp objects/memory.cpp objects/object.cpp
+    objects/datagram_peers.cpp objects/datagrams.cpp transport/address_card.cpp
     objects/service_point.cpp objects/srq.cpp objects/worker_object.cpp
     progress/agents.cpp progress/lock.cpp progress/policy.cpp progress/reactor.cpp
     progress/sources.cpp progress/waiter.cpp progress/worker.cpp progress/workers.cpp

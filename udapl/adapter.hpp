@@ -1,5 +1,6 @@
 #pragma once
 
+#include "udapl/objects/address_book.hpp"
 #include "udapl/objects/object.hpp"
 #include "udapl/progress/agents.hpp"
 #include "udapl/progress/per_worker.hpp"
@@ -44,6 +45,7 @@ public:
 
     /// The best transport for such connections. That for addresses describes the adapter.
     Transport& transport_for(Origin origin) const;
+    std::span<const std::unique_ptr<Transport>> transports() const { return transports_.list; }
     MemoryDomain& memory() const { return *transports_.memory; }
     const IaAddress& ia_address() const { return transport_for(Origin::address).ia_address(); }
     const Capabilities& capabilities() const { return capabilities_; }
@@ -78,6 +80,7 @@ public:
     ProviderInstance& instance;
     Settings settings;
     Regions regions;
+    AddressBook address_book;
     PerWorker<WorkPool> works;
     PerWorker<Outbox> outbox;
     Workers workers;

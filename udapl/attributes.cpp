@@ -1,5 +1,6 @@
 // What dat_ia_query says about an adapter.
 #include "udapl/adapter.hpp"
+#include "udapl/objects/datagrams.hpp"
 #include "udapl/os/facilities.hpp"
 
 #include <dat2/dat_ib_extensions.h>
@@ -43,6 +44,7 @@ void Adapter::collect_named_attributes() {
     };
     // Some programs look only for the name, so what is lacking is left out.
     if (can.immediate_data) named_values_.push_back({DAT_IB_ATTR_IMMED_DATA, "TRUE"});
+    if (!Datagrams::obstacle(*this)) named_values_.push_back({DAT_IB_ATTR_UD, "TRUE"});
     if (can.atomics) {
         named_values_.push_back({DAT_IB_ATTR_FETCH_AND_ADD, "TRUE"});
         named_values_.push_back({DAT_IB_ATTR_CMP_AND_SWAP, "TRUE"});

@@ -1,7 +1,7 @@
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 
 dapple_internal_library(dapple_software
-    services.cpp software.cpp
+    services.cpp software.cpp udp/udp_carrier.cpp
     codec/fpdu.cpp codec/mpa.cpp codec/rdmap.cpp
     iwarp/acknowledger.cpp iwarp/backlog.cpp iwarp/greeting.cpp iwarp/path_change.cpp
     iwarp/receiver.cpp iwarp/sender.cpp iwarp/stall.cpp iwarp/stream.cpp

@@ -3,6 +3,7 @@
 #include "providers/socket/shm/shm_mover.hpp"
 #include "providers/socket/tcp/initiator.hpp"
 #include "providers/socket/tcp/responder.hpp"
+#include "providers/socket/udp/udp_carrier.hpp"
 #include "udapl/os/descriptor_limit.hpp"
 #include "udapl/os/mappings.hpp"
 
@@ -132,6 +133,8 @@ public:
             new Initiator(services_, user, TcpSocket::convert(socket), private_data));
     }
 
+    Carrier* carrier() override { return &udp_; }
+
     bool draining() const override {
         return std::ranges::any_of(services_.streams, &Stream::is_draining);
     }
@@ -142,6 +145,7 @@ private:
     IaAddress ia_address_;
     Services services_;
     shm::ShmMover shm_;
+    UdpCarrier udp_{services_.settings, ia_address_};
     DAT_COUNT max_connections_ = room_for_connections();
 };
 

@@ -4,7 +4,7 @@ add_compile_options(-O0 -U_FORTIFY_SOURCE)
 add_executable(dapple-conformance
     adapter.cpp handles.cpp evd.cpp cno.cpp memory.cpp rmr.cpp endpoint.cpp service_point.cpp
     connection.cpp disconnect.cpp transfer.cpp srq.cpp limits.cpp legacy.cpp iwarp_extension.cpp
-    ib_extension.cpp lengths.cpp placement.cpp)
+    ib_extension.cpp datagrams.cpp lengths.cpp placement.cpp)
 target_link_libraries(dapple-conformance PRIVATE conformance_harness)
 set_target_properties(dapple-conformance PROPERTIES UNITY_BUILD ON)
 # RUNPATH and not RPATH, so that LD_LIBRARY_PATH can select another libdat2.

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from legacy.cases import CASES
+from legacy.cases import CASES, DATAGRAM_CASES
 from legacy.judge import Side, check, loopback
 from legacy.process import Process
 
@@ -25,10 +25,11 @@ def names() -> Iterator[str]:
                     if case.needs_ib == adapter.endswith("-ib"))
     yield from ("tcp-nocrc.dtest-large", "tcp-nocrc.dtest-all-sizes", "tcp-nocrc.dapltest-threads")
     yield from ("veth.dtest", "veth.socket-example")
+    yield from (f"veth.{name}" for name in DATAGRAM_CASES)
 
 
 @contextmanager
-def two_hosts(build: Path) -> Iterator[tuple[Side, Side]]:
+def two_hosts(build: Path, settings: str = "") -> Iterator[tuple[Side, Side]]:
     """This namespace and a new one, joined by veth. Shared memory is on, and must not be chosen."""
     holder = ["unshare", "--net", "sh", "-c", "echo; exec cat"]
     with (subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as far,
@@ -42,18 +43,19 @@ def two_hosts(build: Path) -> Iterator[tuple[Side, Side]]:
             subprocess.run([*prefix, "ip", "-batch", "-"], check=True, text=True,
                            input=f"address add {address}/24 dev {link}\nlink set {link} up\n")
             print(f'{link} u2.0 nonthreadsafe default "{build}/lib/libdapple-socket.so.2"',
-                  f'dapple.2.0 "{address} 0" ""', file=conf, flush=True)
+                  f'dapple.2.0 "{address} 0" "{settings}"', file=conf, flush=True)
             sides.append(Side(build, Path(conf.name), link, address, "tcp"))
         yield sides[0], replace(
             sides[1], start=lambda command, *rest: Process([*enter, *command], *rest))
 
 
 def main(build: Path, adapter: str, name: str) -> str | None:
+    case = (CASES | DATAGRAM_CASES)[name]
     if adapter == "veth":
-        with two_hosts(build) as (server, client):
-            return check(CASES[name], server, client)
+        with two_hosts(build, "extension=ib" if case.needs_ib else "") as (server, client):
+            return check(case, server, client)
     side = loopback(build, adapter)
-    return check(CASES[name], side, side)
+    return check(case, side, side)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ class Case:
     connections: int = 1  # the fewest that each program must report
     harmless: str | None = None  # lines that only look like errors
     needs_ib: bool = False  # the adapter must report the IB extension
+    datagrams: bool = False  # its connections are exchanges of addresses
 
 
 def dtest(options: str, *parts: str, **details) -> Case:
@@ -53,6 +54,14 @@ def dtestx(options: str, *expect: str) -> Case:
     return pair("dtestx", f"-v {options}", *(f"{part} test - PASSED" for part in parts),
                 *right_values, "immed/atomic test PASSED", *expect,
                 ready="dat_psp_create success", announces=True, needs_ib=True)
+
+
+def dtestx_datagrams(options: str) -> Case:
+    """With datagrams, -h alone does not make a client."""
+    expect = ("Recv RMR message", "UD test PASSED")
+    return Case((Run(f"dtestx -c -h {{address}} -P {{ia}} -v {options}", expect),),
+                Run(f"dtestx -s -P {{ia}} -v {options}", expect),
+                ready="dat_psp_create success", announces=True, needs_ib=True, datagrams=True)
 
 
 def dapltest(options: str, served: str, *expect: str) -> Case:
@@ -148,4 +157,15 @@ CASES = {
              ("RDMA Write: ", "RDMA Read: ", "data verified")),),
         Run("dapple-example-socket server {ia} {address} 18515", ("data verified",)),
         ready="listening on"),
+}
+
+DATAGRAM_CASES = {
+    "dtestx-datagrams": dtestx_datagrams("-u"),
+    "dtestx-datagrams-many": dtestx_datagrams("-U 4 -m"),
+    "dtestcm-datagrams": pair("dtestcm", "-u -w -c 1000", "ALL 1000 CONNECTED",
+                              "Connection Test Complete", ready="Accepting...", announces=True,
+                              connections=1000, datagrams=True),
+    "dtestsrq-datagrams": pair("dtestsrq", "-u -c 4 -B 8", "ALL 4 CONNECTED",
+                               "UD SRQ Test Complete", ready="ready on port", connections=4,
+                               datagrams=True),
 }

@@ -13,6 +13,7 @@ from legacy.process import Outcome, Process
 
 ERROR = re.compile(r"\berr\b|error|fail|unexpected|warn|wrong|cannot|couldn't|mismatch|!=", re.I)
 CONNECTED = re.compile(r"dapple: info: connected to \S+ over (\w+)")
+RESOLVED = re.compile(r"dapple: info: datagrams to \S+ go over (\w+)")
 ROUTINE = re.compile(r"dapple: info: ")
 
 
@@ -75,9 +76,10 @@ def faults(case: Case, run: Run, side: Side, outcome: Outcome) -> Iterator[str]:
     for line in dict.fromkeys(filter(ERROR.search, outcome.output.splitlines())):
         if not any(re.search(pattern, line) for pattern in harmless):
             yield f"it printed an error: {line.strip()}"
-    paths = Counter(CONNECTED.findall(outcome.output))
-    if side.path and (paths.keys() - {side.path} or paths[side.path] < case.connections):
-        yield f"its connections are {dict(paths)}, not at least {case.connections} over {side.path}"
+    paths = Counter((RESOLVED if case.datagrams else CONNECTED).findall(outcome.output))
+    path = "udp" if case.datagrams and side.path in ("tcp", "shm") else side.path
+    if path and (paths.keys() - {path} or paths[path] < case.connections):
+        yield f"its connections are {dict(paths)}, not at least {case.connections} over {path}"
 
 
 def report(case: Case, run: Run, side: Side, outcome: Outcome) -> tuple[list[str], str]:
@@ -102,7 +104,8 @@ def check(case: Case, server: Side, client: Side) -> str | None:
     """Runs the case once. Returns an account of its failure, or None if it passed."""
     reports = []
     serving = case.server and server.launch(case.server, server.address)
-    sound = not serving or ((not case.announces or serving.hold_announcement(client.adapter))
+    sound = not serving or ((not case.announces
+                             or serving.hold_announcement(client.adapter, client.address))
                             and serving.wait_for(case.ready))
     for run in case.clients:
         if sound:

@@ -4,6 +4,7 @@ import contextlib
 import re
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 
 ANNOUNCEMENT_PORT = 15828
 ANNOUNCEMENT_SIZE = 128
+ADDRESS_OFFSET = 23
 ADAPTER_NAME_OFFSET = 32
 USUAL_DESCRIPTOR_LIMIT = 1024
 
@@ -48,7 +50,7 @@ class Process:
                 return False
         return True
 
-    def hold_announcement(self, client_adapter: str) -> bool:
+    def hold_announcement(self, client_adapter: str, client_address: str) -> bool:
         """Takes a dtest server's announcement, and offers it again for the real client.
 
         The server sends its address and adapter name to the first caller, and only then creates
@@ -64,7 +66,10 @@ class Process:
                     return False
         with server:
             original = server.recv(ANNOUNCEMENT_SIZE, socket.MSG_WAITALL)
-            server.sendall(original)  # dtestx waits for an address in return, to use for datagrams
+            # dtestx waits for the client's in return, to use for datagrams.
+            number = int.from_bytes(socket.inet_aton(client_address), sys.byteorder)
+            server.sendall(original[:ADDRESS_OFFSET] + b"%08x" % number
+                           + original[ADAPTER_NAME_OFFSET - 1:])
         renamed = original[:ADAPTER_NAME_OFFSET] + client_adapter.encode()
         announcement = renamed.ljust(ANNOUNCEMENT_SIZE, b"\0")
         self._listener = socket.create_server(("", ANNOUNCEMENT_PORT))

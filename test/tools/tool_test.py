@@ -144,6 +144,12 @@ class Perf(Case):
                 if row["test"] == "latency":
                     self.assertTrue(0 < row["median_us"] <= row["p99_us"], row)
 
+    def test_datagrams(self):
+        rows = self.report("perf", "--ia=tcp", "--op=datagram", "--expect-path=udp", "--check",
+                           "--size=1,4096,4097", "--wait=poll,block", "--count=50", "--window=4")
+        self.assertEqual([(r["test"], r["wait"], r["bytes"]) for r in rows], list(
+            itertools.product(("latency", "stream"), ("poll", "block"), (1, 4096))))
+
     def test_streams_longer_than_their_queues(self):
         for window in (1, 3, 1024):
             rows = self.report("perf", "--ia=tcp", "--test=stream", "--wait=block", "--size=8",

@@ -206,7 +206,7 @@ int perf_command(const Words& words) {
     auto add = syntax.add();
     add("ia", text(options.adapter, "NAME"), "the adapter; by default the first that opens");
     add("test", text(tests, "LIST", "latency,stream"), "one message at a time, or a stream");
-    add("op", text(operations, "LIST", "send,write,read"), "the operations");
+    add("op", text(operations, "LIST", "send,write,read"), "the operations; also datagram");
     add("wait", text(waits, "LIST", "poll"), "ways to wait: poll, block, memory");
     add("size", text(size_list, "LIST", "8,512,4K,64K,1M"), "bytes; a range such as 8:1M doubles");
     add("time", po::value(&seconds)->value_name("SECONDS")->default_value(0.2, "0.2"),

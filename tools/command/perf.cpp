@@ -36,7 +36,7 @@ void print_line(const std::vector<std::string>& cells, Format format) {
     if (format == Format::csv) {
         fmt::print("{}\n", fmt::join(cells, ","));
     } else {
-        fmt::print("{:<7} {:>10}\n", fmt::join(std::span(cells).first(words), " "),
+        fmt::print("{:<8} {:>10}\n", fmt::join(std::span(cells).first(words), " "),
                    fmt::join(std::span(cells).subspan(words), " "));
     }
     std::fflush(stdout);
@@ -70,9 +70,20 @@ Service resolve(const std::string& host, std::uint16_t port, const Adapter& adap
     return service;
 }
 
+/// Says so if `trial` is of datagrams that are longer than the adapter's MTU.
+bool is_left_out(const Trial& trial, const Adapter& adapter) {
+    if (trial.operation != Operation::datagram) return false;
+    const std::string mtu = value_of(adapter.named_attributes(), "DAT_IB_TRANSPORT_MTU");
+    if (mtu.empty() || trial.size <= std::stoul(mtu)) return false;
+    fmt::print(stderr, "dapple: leaving out datagrams of {} bytes: the MTU is {}\n", trial.size,
+               mtu);
+    return true;
+}
+
 void run_trials(const PerfOptions& options, const Adapter& adapter, const Service& server) {
     Json rows = Json::array();
     for (const Trial& trial : options.trials) {
+        if (is_left_out(trial, adapter)) continue;
         const Measurement result =
             options.seconds ? measure_for(adapter, server, trial,
                                           std::chrono::duration<double>(*options.seconds))

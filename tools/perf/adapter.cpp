@@ -10,8 +10,10 @@
 namespace dapple {
 namespace {
 
-std::string describe_event(DAT_EVENT_NUMBER number) {
+std::string describe_event(unsigned number) {
     switch (number) {
+    case DAT_IB_UD_CONNECTION_ERROR_EVENT: return "the peer gave no datagram address";
+    case DAT_IB_UD_CONNECTION_REJECT_EVENT:
     case DAT_CONNECTION_EVENT_PEER_REJECTED: return "the peer rejected the connection";
     case DAT_CONNECTION_EVENT_NON_PEER_REJECTED: return "nobody listens at that address and port";
     case DAT_CONNECTION_EVENT_UNREACHABLE: return "the peer is unreachable";
@@ -19,7 +21,7 @@ std::string describe_event(DAT_EVENT_NUMBER number) {
     case DAT_CONNECTION_EVENT_DISCONNECTED: return "the peer disconnected";
     case DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR:
     case DAT_CONNECTION_EVENT_BROKEN: return "the connection broke";
-    default: return fmt::format("unexpected event {:#x}", static_cast<unsigned>(number));
+    default: return fmt::format("unexpected event {:#x}", number);
     }
 }
 
@@ -113,11 +115,10 @@ Listener::Listener(const Adapter& adapter, DAT_CONN_QUAL qualifier)
 }
 
 DAT_CR_HANDLE Listener::next_request() const {
-    return expect(requests_, DAT_CONNECTION_REQUEST_EVENT, DAT_TIMEOUT_INFINITE)
-        .cr_arrival_event_data.cr_handle;
+    return next_event(requests_, DAT_TIMEOUT_INFINITE).event_data.cr_arrival_event_data.cr_handle;
 }
 
-DAT_EVENT_DATA expect(const Evd& evd, DAT_EVENT_NUMBER number, DAT_TIMEOUT timeout) {
+DAT_EVENT next_event(const Evd& evd, DAT_TIMEOUT timeout) {
     DAT_EVENT event;
     DAT_COUNT more = 0;
     DAT_RETURN result = DAT_SUCCESS;
@@ -125,7 +126,16 @@ DAT_EVENT_DATA expect(const Evd& evd, DAT_EVENT_NUMBER number, DAT_TIMEOUT timeo
         result = dat_evd_wait(evd.get(), timeout, 1, &event, &more);
     } while (DAT_GET_TYPE(result) == DAT_INTERRUPTED_CALL);
     check(result, "wait for the peer");
+    return event;
+}
+
+void require_event(const DAT_EVENT& event, unsigned number) {
     if (event.event_number != number) throw std::runtime_error(describe_event(event.event_number));
+}
+
+DAT_EVENT_DATA expect(const Evd& evd, DAT_EVENT_NUMBER number, DAT_TIMEOUT timeout) {
+    const DAT_EVENT event = next_event(evd, timeout);
+    require_event(event, number);
     return event.event_data;
 }
 
@@ -148,7 +158,7 @@ std::string path_of(const Endpoint& endpoint) {
     const DAT_EP_ATTR& attributes = param.ep_attr;
     return value_of(
         {attributes.ep_provider_specific, std::size_t(attributes.ep_provider_specific_count)},
-        "DAPPLE_PATH");
+        attributes.service_type == DAT_SERVICE_TYPE_RC ? "DAPPLE_PATH" : "DAPPLE_CARRIER");
 }
 
 } // namespace dapple

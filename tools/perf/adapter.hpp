@@ -1,7 +1,7 @@
 // Owners for the DAT objects that the tools use. Failures are thrown as std::runtime_error.
 #pragma once
 
-#include <dat2/udat.h>
+#include <dat2/dat_ib_extensions.h>
 
 #include <cstddef>
 #include <memory>
@@ -90,6 +90,7 @@ public:
     Listener(const Adapter& adapter, DAT_CONN_QUAL qualifier);
 
     const Service& service() const { return service_; }
+    /// For a connection, or for a datagram endpoint's address.
     DAT_CR_HANDLE next_request() const;
 
 private:
@@ -98,6 +99,9 @@ private:
     Service service_;
 };
 
+DAT_EVENT next_event(const Evd& evd, DAT_TIMEOUT timeout = setup_timeout);
+/// Throws unless `event` is `number`.
+void require_event(const DAT_EVENT& event, unsigned number);
 /// Waits for the next event, which must be `number`.
 DAT_EVENT_DATA expect(const Evd& evd, DAT_EVENT_NUMBER number, DAT_TIMEOUT timeout = setup_timeout);
 
@@ -106,7 +110,7 @@ void start_connect(const Endpoint& endpoint, Service service, std::span<std::byt
 /// The value of the attribute called `name`, or an empty string.
 std::string value_of(std::span<const DAT_NAMED_ATTR> attributes, std::string_view name);
 
-/// A connected endpoint's DAPPLE_PATH; empty on another vendor's provider.
+/// An endpoint's DAPPLE_PATH or DAPPLE_CARRIER; empty on another vendor's provider.
 std::string path_of(const Endpoint& endpoint);
 
 } // namespace dapple

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cstring>
 #include <stdexcept>
 
 namespace dapple {
@@ -12,6 +13,9 @@ namespace {
 
 /// A request's cookie is its position in the queue, from 1.
 constexpr std::uint64_t receive_cookie = 0;
+constexpr std::uint32_t route_header_size = 40;
+/// Nothing is sent again, so a trial that has heard nothing for this long has lost a datagram.
+constexpr std::chrono::microseconds patience_with_datagrams = std::chrono::seconds(10);
 
 /// Never zero, since a watcher takes zero to mean that nothing has arrived.
 std::byte content(std::uint32_t number, std::uint32_t offset) {
@@ -23,11 +27,18 @@ std::byte content(std::uint32_t number, std::uint32_t offset) {
     throw std::runtime_error(fmt::format("a transfer failed with DTO status {}", int(status)));
 }
 
+[[noreturn]] void throw_loss() {
+    throw std::runtime_error(
+        "a datagram was lost; a firewall may drop UDP, or --window may be too large");
+}
+
 } // namespace
 
 Link::Link(const Adapter& adapter, const Trial& trial, Role role)
-    : trial_(trial), slot_size_((trial.size + 63) / 64 * 64) {
-    const bool sends = trial.operation == Operation::send;
+    : trial_(trial),
+      datagrams_(trial.operation == Operation::datagram),
+      slot_size_((trial.size + 63) / 64 * 64) {
+    const bool sends = trial.sends();
     const bool stream = trial.test == Test::stream;
     separate_slots_ = stream && (trial.check || (sends && trial.wait == Wait::memory));
     receives_messages_ = sends && (!stream || role == Role::target);
@@ -42,12 +53,12 @@ Link::Link(const Adapter& adapter, const Trial& trial, Role role)
 
     const auto window = DAT_COUNT(trial.window);
     const DAT_EP_ATTR attributes{
-        .service_type = DAT_SERVICE_TYPE_RC,
+        .service_type = datagrams_ ? DAT_SERVICE_TYPE(DAT_IB_SERVICE_TYPE_UD) : DAT_SERVICE_TYPE_RC,
         .max_message_size = trial.size,
         .max_rdma_size = trial.size,
         .max_recv_dtos = DAT_COUNT(receive_depth_),
         .max_request_dtos = window,
-        .max_recv_iov = 1,
+        .max_recv_iov = datagrams_ ? 2 : 1,
         .max_request_iov = 1,
         .max_rdma_read_in = std::min(window, adapter.attributes().max_rdma_read_per_ep_in),
         .max_rdma_read_out = std::min(window, adapter.attributes().max_rdma_read_per_ep_out),
@@ -60,13 +71,35 @@ Link::Link(const Adapter& adapter, const Trial& trial, Role role)
     replenish();
 }
 
+DAT_CONNECTION_EVENT_DATA Link::await_established() {
+    const DAT_EVENT event = next_event(connection_events_);
+    if (datagrams_) {
+        require_event(event, DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED);
+        DAT_IB_EXTENSION_EVENT_DATA extension;
+        std::memcpy(&extension, event.event_extension_data, sizeof extension);
+        destination_ = extension.remote_ah;
+    } else {
+        require_event(event, DAT_CONNECTION_EVENT_ESTABLISHED);
+    }
+    return event.event_data.connect_event_data;
+}
+
+void Link::close(Role role) {
+    if (datagrams_) return;
+    if (role == Role::initiator)
+        check(dat_ep_disconnect(endpoint_.get(), DAT_CLOSE_GRACEFUL_FLAG), "disconnect");
+    expect(connection_events_, DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
 DAT_RMR_TRIPLET Link::buffers() const {
     return {reinterpret_cast<DAT_VADDR>(pages_.data()),
             DAT_SEG_LENGTH(pages_.size() * sizeof(Page)), region_.rmr_context};
 }
 
 std::uint32_t Link::stream_receives() const {
-    return separate_slots_ ? slots_ : 512;
+    if (separate_slots_) return slots_;
+    // A datagram is complete once it is sent, so only the receives limit how many are in flight.
+    return datagrams_ ? trial_.window : 512;
 }
 
 DAT_LMR_TRIPLET Link::local(std::size_t offset, std::uint32_t size) {
@@ -111,8 +144,7 @@ void Link::post(std::uint32_t number, bool report) {
     const DAT_RMR_TRIPLET theirs = remote(read ? source(number) : sink(number));
     switch (trial_.operation) {
     case Operation::send:
-        check(dat_ep_post_send(endpoint_.get(), 1, &ours, cookie, flags), "post a Send");
-        break;
+    case Operation::datagram: send(ours, flags); break;
     case Operation::write:
         check(dat_ep_post_rdma_write(endpoint_.get(), 1, &ours, cookie, &theirs, flags),
               "post a Write");
@@ -127,17 +159,23 @@ void Link::post(std::uint32_t number, bool report) {
 }
 
 void Link::signal() {
-    const DAT_COMPLETION_FLAGS flags = admit_request(false);
-    DAT_LMR_TRIPLET ours = local(signal_source, 1);
-    check(dat_ep_post_send(endpoint_.get(), 1, &ours, {.as_64 = requests_posted_}, flags),
+    send(local(signal_source, 1), admit_request(false));
+}
+
+void Link::send(DAT_LMR_TRIPLET ours, DAT_COMPLETION_FLAGS flags) {
+    const DAT_DTO_COOKIE cookie{.as_64 = requests_posted_};
+    check(datagrams_ ? dat_ib_post_send_ud(endpoint_.get(), 1, &ours, &destination_, cookie, flags)
+                     : dat_ep_post_send(endpoint_.get(), 1, &ours, cookie, flags),
           "post a Send");
 }
 
 void Link::replenish() {
     for (; receives_posted_ - receives_used_ < receive_depth_; ++receives_posted_) {
-        DAT_LMR_TRIPLET ours =
-            receives_messages_ ? local(sink(receives_posted_), trial_.size) : local(signal_sink, 1);
-        check(dat_ep_post_recv(endpoint_.get(), 1, &ours, {.as_64 = receive_cookie},
+        DAT_LMR_TRIPLET ours[]{local(route_header, route_header_size),
+                               receives_messages_ ? local(sink(receives_posted_), trial_.size)
+                                                  : local(signal_sink, 1)};
+        const int first = datagrams_ ? 0 : 1;
+        check(dat_ep_post_recv(endpoint_.get(), 2 - first, ours + first, {.as_64 = receive_cookie},
                                DAT_COMPLETION_DEFAULT_FLAG),
               "post a Receive");
     }
@@ -184,18 +222,33 @@ void Link::watch(std::size_t offset) {
 void Link::poll() {
     DAT_EVENT event;
     const DAT_RETURN result = dat_evd_dequeue(completions_.get(), &event);
-    if (DAT_GET_TYPE(result) == DAT_QUEUE_EMPTY) return;
+    if (DAT_GET_TYPE(result) == DAT_QUEUE_EMPTY) return notice_loss();
     check(result, "dequeue a completion");
     count(event.event_data.dto_completion_event_data);
 }
 
+void Link::notice_loss() {
+    if (!datagrams_) return;
+    const auto now = std::chrono::steady_clock::now();
+    if (!idle_since_) idle_since_ = now;
+    if (now - *idle_since_ > patience_with_datagrams) throw_loss();
+}
+
 void Link::advance() {
     if (trial_.wait != Wait::block) return poll();
-    count(expect(completions_, DAT_DTO_COMPLETION_EVENT, DAT_TIMEOUT_INFINITE)
-              .dto_completion_event_data);
+    const auto timeout =
+        datagrams_ ? DAT_TIMEOUT(patience_with_datagrams.count()) : DAT_TIMEOUT_INFINITE;
+    DAT_EVENT event;
+    DAT_COUNT more = 0;
+    const DAT_RETURN result = dat_evd_wait(completions_.get(), timeout, 1, &event, &more);
+    if (DAT_GET_TYPE(result) == DAT_INTERRUPTED_CALL) return;
+    if (DAT_GET_TYPE(result) == DAT_TIMEOUT_EXPIRED) throw_loss();
+    check(result, "wait for the peer");
+    count(event.event_data.dto_completion_event_data);
 }
 
 void Link::count(const DAT_DTO_COMPLETION_EVENT_DATA& completion) {
+    idle_since_.reset();
     if (completion.status != DAT_DTO_SUCCESS) throw_transfer_failure(completion.status);
     if (completion.user_cookie.as_64 == receive_cookie) {
         ++receives_done_;

@@ -1,7 +1,9 @@
 // One end of the connection that carries a trial: its buffers, its queues and its way of waiting.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "tools/perf/adapter.hpp"
@@ -19,6 +21,10 @@ public:
 
     const Endpoint& endpoint() const { return endpoint_; }
     const Evd& connection_events() const { return connection_events_; }
+    /// Follows a connect or an accept.
+    DAT_CONNECTION_EVENT_DATA await_established();
+    /// The initiator disconnects, and both wait for the end. Datagrams need neither.
+    void close(Role role);
     /// What the peer needs to reach our buffers, and the reverse.
     DAT_RMR_TRIPLET buffers() const;
     void set_peer(const DAT_RMR_TRIPLET& buffers) { peer_ = buffers; }
@@ -55,6 +61,7 @@ private:
     // The memory is a page for signals, then the source slots, then the sink slots.
     static constexpr std::size_t signal_source = 0;
     static constexpr std::size_t signal_sink = 64;
+    static constexpr std::size_t route_header = 128; // of every datagram
     std::size_t source(std::uint32_t number) const {
         return sizeof(Page) + (number & (slots_ - 1)) * slot_size_;
     }
@@ -67,12 +74,15 @@ private:
 
     void fill(std::uint32_t number);
     DAT_COMPLETION_FLAGS admit_request(bool report);
+    void send(DAT_LMR_TRIPLET ours, DAT_COMPLETION_FLAGS flags);
     void watch(std::size_t offset);
     void poll();
+    void notice_loss();
     void advance();
     void count(const DAT_DTO_COMPLETION_EVENT_DATA& completion);
 
     Trial trial_;
+    bool datagrams_;
     bool separate_slots_;
     bool receives_messages_;
     std::uint32_t slots_;
@@ -85,6 +95,8 @@ private:
     Evd connection_events_;
     Endpoint endpoint_;
     DAT_RMR_TRIPLET peer_{};
+    DAT_IB_ADDR_HANDLE destination_{};
+    std::optional<std::chrono::steady_clock::time_point> idle_since_;
 
     std::uint64_t requests_posted_ = 0;
     std::uint64_t requests_reported_ = 0; ///< Up to the last whose completion was asked for.

@@ -117,7 +117,7 @@ void stream_sends(Link& link, Burst burst) {
 }
 
 void stream(Link& link, const Trial& trial, Burst burst) {
-    if (trial.operation == Operation::send) return stream_sends(link, burst);
+    if (trial.sends()) return stream_sends(link, burst);
     for (std::uint32_t number = burst.first; number < burst.end(); ++number)
         link.post(number, number + 1 == burst.end());
     link.await_requests();
@@ -135,7 +135,7 @@ void answer(Link& link, const Trial& trial, Burst burst) {
             link.post(number);
             link.replenish();
         }
-    } else if (trial.operation == Operation::send) {
+    } else if (trial.sends()) {
         const std::uint32_t step = credit_step(link);
         for (std::uint32_t number = burst.first; number < burst.end(); link.signal()) {
             for (const std::uint32_t stop = std::min(number + step, burst.end()); number < stop;) {
@@ -183,11 +183,11 @@ void report(const std::exception& error) {
 }
 
 void be_target(Link& link, const Trial& trial) {
-    expect(link.connection_events(), DAT_CONNECTION_EVENT_ESTABLISHED);
+    link.await_established();
     const auto run = [&](Burst burst) { answer(link, trial, burst); };
     in_bursts(link, trial, {0, trial.warm_up()}, run);
     in_bursts(link, trial, {trial.warm_up(), trial.count}, run);
-    expect(link.connection_events(), DAT_CONNECTION_EVENT_DISCONNECTED);
+    link.close(Role::target);
 }
 
 /// A failure is printed before the client learns of it, since a local client then kills its server.
@@ -226,16 +226,14 @@ int run_local_server(const std::string& adapter_name, const LocalServer::Body& b
 Measurement measure(const Adapter& adapter, const Service& server, const Trial& trial) {
     Link link(adapter, trial, Role::initiator);
     start_connect(link.endpoint(), server, TrialRequest::of(trial, link).bytes());
-    const DAT_CONNECTION_EVENT_DATA accepted =
-        expect(link.connection_events(), DAT_CONNECTION_EVENT_ESTABLISHED).connect_event_data;
+    const DAT_CONNECTION_EVENT_DATA accepted = link.await_established();
     const auto reply = TrialRequest::parse(accepted.private_data, accepted.private_data_size);
     if (!reply) throw std::runtime_error("the server is not this version of dapple perf");
     link.set_peer(reply->buffers());
 
     Measurement result{.trial = trial, .path = path_of(link.endpoint())};
     (trial.test == Test::latency ? time_latency : time_stream)(link, result);
-    check(dat_ep_disconnect(link.endpoint().get(), DAT_CLOSE_GRACEFUL_FLAG), "disconnect");
-    expect(link.connection_events(), DAT_CONNECTION_EVENT_DISCONNECTED);
+    link.close(Role::initiator);
     return result;
 }
 

@@ -8,7 +8,7 @@
 
 namespace dapple {
 
-enum class Operation : std::uint8_t { send, write, read };
+enum class Operation : std::uint8_t { send, write, read, datagram };
 
 enum class Test : std::uint8_t {
     latency, ///< One message at a time: a ping-pong, or for Read one round trip.
@@ -22,7 +22,7 @@ enum class Wait : std::uint8_t {
 };
 
 /// The names of the values above, in order.
-inline constexpr std::array operation_names{"send", "write", "read"};
+inline constexpr std::array operation_names{"send", "write", "read", "datagram"};
 inline constexpr std::array test_names{"latency", "stream"};
 inline constexpr std::array wait_names{"poll", "block", "memory"};
 
@@ -41,8 +41,11 @@ struct Trial {
 
     std::uint32_t warm_up() const { return count / 10 + 1; }
 
+    /// Whether each message takes a receive.
+    bool sends() const { return operation == Operation::send || operation == Operation::datagram; }
+
     bool valid() const {
-        return operation <= Operation::read && test <= Test::stream && wait <= Wait::memory &&
+        return operation <= Operation::datagram && test <= Test::stream && wait <= Wait::memory &&
                size >= 1 && size <= max_size && count >= 1 && count <= max_count && window >= 1 &&
                window <= max_window;
     }

@@ -44,7 +44,7 @@ void Cr::accept(DAT_EP_HANDLE ep, DAT_COUNT size, const void* data) {
     Ep& endpoint = ep_ && !ep ? *ep_ : argument<Ep>(ep);
     require(!ep_ || &endpoint == ep_, DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
     const Bytes private_data = adapter().private_data(size, data, 3);
-    if (!ep_) endpoint.require_available();
+    if (!ep_ && !endpoint.datagrams()) endpoint.require_available();
     endpoint.accept(*request_, private_data);
     ++ia().counters[DCNT_IA_SP_CR_ACCEPTED];
     ep_ = nullptr;

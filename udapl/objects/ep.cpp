@@ -1,5 +1,6 @@
 #include "udapl/objects/ep.hpp"
 
+#include "udapl/objects/datagrams.hpp"
 #include "udapl/objects/ia.hpp"
 
 namespace dapple {
@@ -30,9 +31,9 @@ DAT_EP_ATTR checked(DAT_EP_ATTR wanted, const Capabilities& can, int position) {
     constexpr unsigned receive_flags = DAT_COMPLETION_SOLICITED_WAIT_FLAG |
                                        DAT_COMPLETION_UNSIGNALLED_FLAG |
                                        DAT_COMPLETION_EVD_THRESHOLD_FLAG;
-    require(wanted.service_type != DAT_SERVICE_TYPE(DAT_IB_SERVICE_TYPE_UD),
-            DAT_MODEL_NOT_SUPPORTED);
-    require_argument(wanted.service_type == DAT_SERVICE_TYPE_RC && (wanted.qos & ~every_qos) == 0 &&
+    const bool known_service = wanted.service_type == DAT_SERVICE_TYPE_RC ||
+                               wanted.service_type == Datagrams::service_type;
+    require_argument(known_service && (wanted.qos & ~every_qos) == 0 &&
                          (wanted.recv_completion_flags & ~receive_flags) == 0 &&
                          (wanted.request_completion_flags & ~every_completion_flag) == 0 &&
                          within(wanted.max_recv_dtos, 0, can.max_queue_depth) &&
@@ -93,6 +94,11 @@ Ep::Ep(Ia& ia, const Configuration& configuration, Srq* srq)
     route_.local = adapter().ia_address().published;
     gather_on_one_worker(configuration);
     receive_evd_.tied_user = request_evd_.tied_user = srq_.tied_user = this;
+    if (configuration.attributes.service_type == Datagrams::service_type) {
+        require(configuration.pz != nullptr, DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_PZ);
+        datagrams_ =
+            std::make_unique<Datagrams>(*this, configuration.attributes, configuration.receive_evd);
+    }
     configure(configuration);
 }
 
@@ -200,6 +206,7 @@ void Ep::query(DAT_EP_PARAM_MASK mask, DAT_EP_PARAM* result) {
         .srq_handle = srq_.handle(),
         .ep_attr = attributes_,
     };
+    if (datagrams_) return datagrams_->describe(*result);
     if (path_attribute_.value) {
         result->ep_attr.ep_provider_specific_count = 1;
         result->ep_attr.ep_provider_specific = &path_attribute_;
@@ -229,6 +236,11 @@ void Ep::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM* changes) {
                                           wanted.request_evd_handle, wanted.connect_evd_handle);
     require_joinable(srq_.get(), configuration.pz);
     configuration.attributes = checked(wanted.ep_attr, adapter().capabilities(), 3);
+    // A datagram endpoint's ports are opened when it is made.
+    require(
+        configuration.attributes.service_type == attributes_.service_type &&
+            (!datagrams_ || (configuration.receive_evd == receive_evd_.get() && configuration.pz)),
+        DAT_MODEL_NOT_SUPPORTED);
     if (const auto posted = static_cast<DAT_COUNT>(queues_.receives_.size()); posted > 0) {
         require(wanted.ep_attr.recv_completion_flags == attributes_.recv_completion_flags &&
                     wanted.ep_attr.max_recv_dtos >= posted,

@@ -5,6 +5,8 @@
 
 namespace dapple {
 
+class Datagrams;
+
 /// The TCP or rdma_cm port for a connection qualifier. Large ones fold as in OFA's provider.
 constexpr std::uint16_t port_for(DAT_CONN_QUAL qualifier) {
     const bool is_port = qualifier > 0 && qualifier <= 65535;
@@ -63,6 +65,8 @@ public:
 
     bool is_tentative() const { return state_ == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING; }
     Channel* channel() const { return channel_.get(); }
+    /// Null unless it is a datagram endpoint.
+    Datagrams* datagrams() const { return datagrams_.get(); }
     const Pz* pz() const { return pz_.get(); }
     std::uint64_t connection() const { return queues_.connection_; }
 
@@ -102,6 +106,7 @@ public:
     std::array<std::uint64_t, DCNT_EP_ALL_COUNTERS> counters{};
 
 private:
+    friend Datagrams;
     friend WorkQueues;
 
     /// What the consumer chooses at creation, and may modify.
@@ -183,6 +188,7 @@ private:
     Reference<Evd> request_evd_;
     Reference<Evd> connect_evd_;
     Reference<Srq> srq_;
+    std::unique_ptr<Datagrams> datagrams_;
     DAT_EP_ATTR attributes_{};
     DAT_COUNT soft_watermark_ = DAT_WATERMARK_INFINITE; // until it has fired
     DAT_COUNT hard_watermark_ = DAT_WATERMARK_INFINITE;

@@ -1,4 +1,5 @@
 // The endpoint's states, from UNCONNECTED round to UNCONNECTED.
+#include "udapl/objects/datagrams.hpp"
 #include "udapl/objects/ep.hpp"
 #include "udapl/objects/ia.hpp"
 
@@ -65,6 +66,7 @@ void Ep::common_connect(const DAT_SOCK_ADDR* address, DAT_TIMEOUT timeout, DAT_C
 }
 
 void Ep::connect_to(const os::Address& address, DAT_TIMEOUT timeout, Bytes private_data) {
+    if (datagrams_) return datagrams_->ask(address, timeout, private_data);
     require_available();
     prepare_connection();
     auto attempt = std::make_unique<Attempt>(*this);
@@ -89,6 +91,7 @@ void Ep::connect_on_socket(int socket, DAT_TIMEOUT timeout, DAT_COUNT size, cons
 }
 
 void Ep::require_available() const {
+    require(!datagrams_, DAT_MODEL_NOT_SUPPORTED);
     if (state_ != DAT_EP_STATE_UNCONNECTED) fail_for_state();
     require(pz_.get() != nullptr, DAT_INVALID_STATE, DAT_INVALID_STATE_EP_PZ);
 }
@@ -160,6 +163,7 @@ void Ep::await_answer(const Route& route) noexcept {
 }
 
 void Ep::accept(ConnectionRequest& request, Bytes private_data) {
+    if (datagrams_) return datagrams_->answer(request, private_data);
     require(pz_.get() != nullptr, DAT_INVALID_STATE, DAT_INVALID_STATE_EP_PZ);
     prepare_connection();
     moved(request.accept(*this, private_data));
@@ -174,6 +178,7 @@ void Ep::let_go() noexcept {
 
 void Ep::disconnect(DAT_CLOSE_FLAGS flags) {
     require_argument(flags == DAT_CLOSE_ABRUPT_FLAG || flags == DAT_CLOSE_GRACEFUL_FLAG, 2);
+    if (datagrams_) return; // as in OFA's library
     switch (state_) {
     case DAT_EP_STATE_CONNECTED: ++counters[DCNT_EP_DISCONNECT]; [[fallthrough]];
     case DAT_EP_STATE_DISCONNECT_PENDING:

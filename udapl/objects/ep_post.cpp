@@ -93,7 +93,10 @@ WorkPool::Pointer Ep::make_request(Operation operation, DAT_CONTEXT cookie,
         }
         require_argument((flags & ~allowed) == 0, flags_position);
     }
-    if (state_ != DAT_EP_STATE_CONNECTED && state_ != DAT_EP_STATE_DISCONNECTED) fail_for_state();
+    if (state_ != DAT_EP_STATE_CONNECTED && state_ != DAT_EP_STATE_DISCONNECTED &&
+        operation != Operation::send_datagram) {
+        fail_for_state();
+    }
     if (is_full(queues_.requests_, attributes_.max_request_dtos, request_evd_)) return nullptr;
 
     WorkPool::Pointer work = works().take(operation);

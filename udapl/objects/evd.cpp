@@ -55,7 +55,8 @@ Evd::~Evd() {
         DAT_EVENT event;
         pop(event);
         // Nobody can learn of this request any more, so refuse it.
-        if (event.event_number == DAT_CONNECTION_REQUEST_EVENT) {
+        if (event.event_number == DAT_CONNECTION_REQUEST_EVENT ||
+            event.event_number == DAT_EVENT_NUMBER(DAT_IB_UD_CONNECTION_REQUEST_EVENT)) {
             delete find(&adapter().instance.table, event.event_data.cr_arrival_event_data.cr_handle,
                         Cr::type);
         }

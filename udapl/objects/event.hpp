@@ -60,10 +60,17 @@ inline void describe(const Work& work, DAT_EVENT& event) {
         return describe_extension(work, DAT_IB_DTO_RECV_MSG_IMMED, DAT_IB_RECV_IMMED_DATA, event);
     case Operation::receive_of_write_with_immediate:
         return describe_extension(work, DAT_IB_DTO_RECV_IMMED, DAT_IB_RDMA_WRITE_IMMED_DATA, event);
+    case Operation::send_datagram:
+        return describe_extension(work, DAT_IB_DTO_SEND_UD, DAT_IB_UD_SEND, event);
+    case Operation::receive_datagram:
+        return describe_extension(work, DAT_IB_DTO_RECV_UD, DAT_IB_UD_RECV, event);
     case Operation::bind:
         event.event_number = DAT_RMR_BIND_COMPLETION_EVENT;
         event.event_data.rmr_completion_event_data = {work.subject, work.cookie, work.status};
         return;
+    case Operation::extended_notice:
+        std::memcpy(event.event_extension_data, work.extension.get(), sizeof *work.extension);
+        [[fallthrough]];
     case Operation::notice:
         event.event_number = work.notice.number;
         event.event_data = work.notice.data;

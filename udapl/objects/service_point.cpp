@@ -1,6 +1,7 @@
 #include "udapl/objects/service_point.hpp"
 
 #include "udapl/objects/cr.hpp"
+#include "udapl/objects/datagrams.hpp"
 #include "udapl/objects/ia.hpp"
 #include "udapl/transport/ports.hpp"
 
@@ -73,6 +74,8 @@ void ServicePoint::request_arrived(std::unique_ptr<ConnectionRequest> request) n
 
 void ServicePoint::raise(std::unique_ptr<ConnectionRequest>& request) {
     WorkPool::Pointer notice = adapter().works->take(Operation::notice);
+    const DAT_EVENT_NUMBER number = Datagrams::classify(
+        request, *notice, adapter(), endpoints_ == Endpoints::consumer && !reserved_);
     Cr& cr = Cr::create(ia(), request, reserved_, endpoints_ == Endpoints::provider);
     reserved_ = nullptr;
     if (lifetime_ == Lifetime::single_use) {
@@ -80,7 +83,7 @@ void ServicePoint::raise(std::unique_ptr<ConnectionRequest>& request) {
         ep_handle_ = cr.ep_handle();
     }
     ++ia().counters[DCNT_IA_SP_CR];
-    evd_->announce(std::move(notice), DAT_CONNECTION_REQUEST_EVENT,
+    evd_->announce(std::move(notice), number,
                    {.cr_arrival_event_data = {.sp_handle = {handle()},
                                               .local_ia_address_ptr = cr.local_address(),
                                               .conn_qual = qualifier_,

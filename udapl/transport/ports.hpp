@@ -9,7 +9,7 @@ namespace dapple {
 
 /// Returns `listen(port)` for a free port that the setting `ports` allows. Port 0 lets the system
 /// choose. If none is free it throws as `listen` does for a port that is in use.
-Held<Listener> listen_on_free_port(const std::optional<PortRange>& allowed, auto listen) {
+auto listen_on_free_port(const std::optional<PortRange>& allowed, auto listen) {
     if (!allowed) return listen(0);
     const unsigned count = allowed->high - allowed->low + 1;
     // The processes of a job would otherwise all try the same ports in turn.

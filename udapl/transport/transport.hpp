@@ -20,6 +20,7 @@
 
 namespace dapple {
 
+class Carrier;
 class Regions;
 class Transport;
 class WorkQueues;
@@ -124,6 +125,7 @@ public:
 struct CompletionSink {
     Strand& strand;
     std::shared_ptr<DeviceCompletions> device;
+    std::weak_ptr<void> mailbox; ///< what its datagram endpoints share in software
 };
 
 class DeviceReceives : Pinned {
@@ -311,6 +313,9 @@ public:
     virtual Held<Channel> connect_on_socket(int /*socket*/, ChannelUser&, Bytes /*private_data*/) {
         fail(DAT_MODEL_NOT_SUPPORTED);
     }
+
+    /// Null if it moves no datagrams.
+    virtual Carrier* carrier() { return nullptr; }
 
     /// Whether released channels are still delivering data. That ends within `linger`.
     virtual bool draining() const { return false; }

@@ -2,7 +2,7 @@
 
 #include "udapl/list.hpp"
 
-#include <dat2/udat.h>
+#include <dat2/dat_ib_types.h>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <memory>
@@ -25,8 +25,11 @@ enum class Operation : std::uint8_t {
     receive_with_invalidate,
     receive_with_immediate,
     receive_of_write_with_immediate,
+    send_datagram,
+    receive_datagram,
     /// No operation: the record carries `notice`.
     notice,
+    extended_notice, ///< and `extension`
 };
 
 /// Whether the peer answers the operation with data.
@@ -70,6 +73,7 @@ struct Work
         DAT_EVENT_NUMBER number;
         DAT_EVENT_DATA data;
     } notice;
+    std::unique_ptr<DAT_IB_EXTENSION_EVENT_DATA> extension;
 };
 
 using WorkList = boost::intrusive::list<Work>;

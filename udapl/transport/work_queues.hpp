@@ -81,6 +81,7 @@ public:
     bool invalidate(DAT_RMR_CONTEXT key) noexcept;
 
 private:
+    friend class Datagrams;
     friend Ep;
     friend Srq;
 
