@@ -1,5 +1,8 @@
 # What the script `bench` runs, besides the peers.
 
+file(GENERATE OUTPUT dat.conf CONTENT
+     "bench u2.0 threadsafe default \"$<TARGET_FILE:dapple-socket>\" dapl.2.0 \"\" \"\"\n")
+
 add_executable(bench-bare-tcp bare_tcp.cpp)
 target_link_libraries(bench-bare-tcp PRIVATE Threads::Threads)
 
@@ -12,7 +15,10 @@ target_link_libraries(bench-idle PRIVATE dapple_perf)
 add_executable(bench-threads threads.cpp)
 target_link_libraries(bench-threads PRIVATE dapple_perf Threads::Threads)
 
+add_executable(bench-regions regions.cpp)
+target_link_libraries(bench-regions PRIVATE dat2)
+
 add_custom_target(bench-programs
-    DEPENDS dapple bench-bare-tcp bench-bare-line bench-idle bench-threads)
+    DEPENDS dapple bench-bare-tcp bench-bare-line bench-idle bench-regions bench-threads)
 
 add_subdirectory(instructions)

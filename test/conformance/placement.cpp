@@ -54,6 +54,8 @@ PAIR_TEST(Placement, a_write_and_what_follows_it_wait_for_a_stopped_target) {
     need_software();
     const Buffer buffer = make_buffer(100);
     const DAT_RMR_TRIPLET remote = exchange(buffer.remote());
+    // In shared memory, a region that has been written before can be written without its owner.
+    const DAT_RMR_TRIPLET other = exchange(make_buffer(100).remote());
     DAT_RMR_HANDLE rmr = make_rmr();
     establish(ep);
     if (passive) return meet();
@@ -69,7 +71,7 @@ PAIR_TEST(Placement, a_write_and_what_follows_it_wait_for_a_stopped_target) {
     expect_event(ep.requests, DAT_RMR_BIND_COMPLETION_EVENT);
 
     freeze_peer();
-    OK(ep.post_write(buffer, remote));
+    OK(ep.post_write(buffer, other));
     CHECK(stays_empty(ep.requests));
     thaw_peer();
     ep.expect_request();

@@ -2,12 +2,13 @@
 
 add_executable(old-kernel old_kernel.c)
 
-add_executable(dapple-platform batch.cpp kernels.cpp regions.cpp)
+add_executable(dapple-platform batch.cpp kernels.cpp loans.cpp regions.cpp)
 target_link_libraries(dapple-platform PRIVATE load_harness harness_host)
 add_dependencies(dapple-platform dat2 dapple-socket)
 set_target_properties(dapple-platform PROPERTIES UNITY_BUILD ON)
 
 dapple_test(platform.filtered LABEL release COMMAND dapple-platform --ia shm filtered.)
+dapple_test(platform.loans LABEL release COMMAND dapple-platform --ia shm loans.)
 dapple_test(platform.regions LABEL release COMMAND dapple-platform regions.)
 foreach(adapter tcp shm)
     dapple_test(platform.descriptors.${adapter} ISOLATED LABEL release

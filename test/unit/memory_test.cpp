@@ -5,7 +5,6 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <bitset>
-#include <csignal>
 #include <deque>
 #include <random>
 #include <set>
@@ -155,17 +154,18 @@ TEST_F(RegionTable, a_triplet_outside_its_region_is_refused) {
     }
 }
 
-TEST_F(RegionTable, a_revocation_waits_for_a_hold) {
-    std::atomic<bool> revoked = false;
-    auto hold = std::make_unique<RegionHold>(region);
-    std::thread freeing([&] {
-        regions.revoke(regions.remote, key);
-        revoked = true;
-    });
-    std::this_thread::sleep_for(20ms);
-    EXPECT_FALSE(revoked);
-    hold.reset();
-    freeing.join();
+TEST_F(RegionTable, a_revocation_recalls_the_memory_from_those_that_still_lend) {
+    struct Recorder final : Lender {
+        void recall(Bytes its_memory) noexcept override { recalled = its_memory; }
+        Bytes recalled;
+    } lending, done;
+    regions.lenders.join(lending);
+    regions.lenders.join(done);
+    regions.lenders.leave(done);
+    regions.revoke(regions.remote, key);
+    EXPECT_EQ(lending.recalled.data(), region.memory.data());
+    EXPECT_EQ(lending.recalled.size(), region.memory.size());
+    EXPECT_TRUE(done.recalled.empty());
 }
 
 /// Truly random keys fail this less than once in 10^20 runs.
@@ -244,7 +244,7 @@ TEST_F(Ring, carries_messages_of_every_size_between_two_threads) {
             Data received;
             for (bool last = false; !last; reader.pop()) {
                 ASSERT_TRUE(eventually([&] { return reader.has_record(); }));
-                const auto [header, payload] = reader.front().value();
+                const auto [header, payload, offered] = reader.front().value();
                 ASSERT_EQ(header.offset, received.size());
                 received += payload;
                 last = header.last();

@@ -282,7 +282,7 @@ bool RingPeer::send(const Message& message) {
 Fault RingPeer::fault() {
     for (;; reader.pop()) {
         check(eventually([&] { return reader.has_record(); }), "a record from Dapple");
-        const auto [header, payload] = reader.front().value();
+        const auto [header, payload, offered] = reader.front().value();
         if (header.opcode() == Opcode::terminate) return rdmap::Terminate::decode(payload).fault;
     }
 }

@@ -28,7 +28,8 @@ Json row_of(const Measurement& result) {
             {"p99_us", latency(&Latency::p99_us)},
             {"mean_us", latency(&Latency::mean_us)},
             {"mib_per_s", result.mib_per_second()},
-            {"msgs_per_s", std::llround(result.messages_per_second())}};
+            {"msgs_per_s", std::llround(result.messages_per_second())},
+            {"p999_us", latency(&Latency::p999_us)}};
 }
 
 void print_line(const std::vector<std::string>& cells, Format format) {

@@ -161,12 +161,13 @@ void time_latency(Link& link, Measurement& result) {
 
     for (const Clock::duration time : times) result.seconds += Seconds(time).count();
     const double to_us = trial.operation == Operation::read ? 1e6 : 1e6 / 2;
-    const auto percentile = [&](std::size_t rank) {
-        const auto place = times.begin() + std::ptrdiff_t(times.size() * rank / 100);
+    const auto percentile = [&](std::size_t per_mille) {
+        const auto place = times.begin() + std::ptrdiff_t(times.size() * per_mille / 1000);
         std::nth_element(times.begin(), place, times.end());
         return Seconds(*place).count() * to_us;
     };
-    result.latency = {percentile(50), percentile(99), result.seconds / trial.count * to_us};
+    result.latency = {percentile(500), percentile(990), result.seconds / trial.count * to_us,
+                      percentile(999)};
 }
 
 void time_stream(Link& link, Measurement& result) {

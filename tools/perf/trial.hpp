@@ -55,6 +55,7 @@ struct Latency {
     double median_us = 0;
     double p99_us = 0;
     double mean_us = 0;
+    double p999_us = 0;
 };
 
 struct Measurement {

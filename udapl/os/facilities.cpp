@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/uio.h>
 #include <array>
 #include <atomic>
 
@@ -66,6 +67,18 @@ int probe_short_slices() {
     return scheduling.policy == SCHED_OTHER && scheduling.runtime == 0 ? EOPNOTSUPP : 0;
 }
 
+/// Yama lets a process reach itself, so it is asked apart. Root may get past it.
+int probe_cross_memory() {
+    char byte = 0;
+    const iovec piece{&byte, 1};
+    if (process_vm_readv(getpid(), &piece, 1, &piece, 1, 0) != 1) return errno;
+    const int yama = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
+    if (yama < 0) return 0;
+    const bool restricts = read(yama, &byte, 1) == 1 && byte != '0';
+    close(yama);
+    return restricts && (geteuid() != 0 || byte == '3') ? EPERM : 0;
+}
+
 template <int Level, int Name, int Value>
 int probe_tcp_option() {
     return probe_with(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), [](int tcp) {
@@ -82,7 +95,7 @@ struct FacilityRow {
 };
 
 /// In the order of `Facility`.
-constexpr std::array<FacilityRow, 8> facility_rows{{
+constexpr std::array<FacilityRow, 9> facility_rows{{
     {"GETRANDOM", "getrandom, from Linux 3.17", probe_getrandom, "keys come from /dev/urandom"},
     {"SEALED_FILES", "memfd_create, from Linux 3.17", probe_sealed_files,
      "shared memory needs a System V segment for each connection, within kernel.shmmni"},
@@ -100,6 +113,9 @@ constexpr std::array<FacilityRow, 8> facility_rows{{
     {"LATE_PORT", "IP_BIND_ADDRESS_NO_PORT, from Linux 4.2",
      probe_tcp_option<IPPROTO_IP, kernel::ip_bind_address_no_port, 1>,
      "each connection from a named address takes a port of its own from ip_local_port_range"},
+    {"CROSS_MEMORY", "process_vm_readv between processes, with kernel.yama.ptrace_scope=0",
+     probe_cross_memory,
+     "shared memory copies long messages twice, and wakes a thread for a Write to watched memory"},
 }};
 
 /// Threads may probe at the same time: a lock could be held across a fork.

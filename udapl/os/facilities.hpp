@@ -16,6 +16,7 @@ enum class Facility {
     short_slices,
     retransmission_cap,
     late_port,
+    cross_memory,
 };
 
 /// Asks the kernel the first time only.

@@ -174,6 +174,12 @@ Credentials Socket::peer_credentials() const noexcept {
     return {peer.pid, peer.uid, peer.gid};
 }
 
+bool Socket::peer_has_closed() const noexcept {
+    const Uncancellable uncancellable;
+    pollfd state{get(), POLLRDHUP, 0};
+    return poll(&state, 1, 0) > 0;
+}
+
 Address Socket::local_address() const {
     return address_from(getsockname, "getsockname", get());
 }

@@ -61,6 +61,7 @@ public:
     /// The bytes that TCP has yet to send, or to have acknowledged.
     std::size_t pending_output() const noexcept;
     bool has_input() const noexcept;
+    bool peer_has_closed() const noexcept;
 
     Address local_address() const;
     Address remote_address() const;

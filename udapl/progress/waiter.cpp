@@ -63,7 +63,14 @@ WaitResult Waiter::wait(Time deadline) {
     }
 
     os::Woken woken = os::Woken::by_event;
-    while (!finished_ && woken == os::Woken::by_event) woken = sleep(deadline, signals);
+    while (!finished_ && woken == os::Woken::by_event) {
+        woken = sleep(deadline, signals);
+        // Traffic that ends no wait, such as a stream of Writes, should not need a wake-up each.
+        const bool served = std::exchange(woke_to_traffic_, false);
+        if (served && !finished_ && woken == os::Woken::by_event && at_->policy_.should_spin()) {
+            spin(deadline, signals);
+        }
+    }
     if (signals.are_blocked()) {
         // A handler may call `exit` or `fork`, so it must not find the lock held.
         at_->wake(at_->policy_.waiter_withdrew());
@@ -94,7 +101,7 @@ void Waiter::spin(Time deadline, os::BlockedSignals& signals) {
         now = worked ? at_->clock_.read() : at_->clock_.turn();
         if (worked) end = std::min(deadline, now + pace::spin);
     } while (now < end);
-    at_->policy_.spin_ended(false);
+    at_->policy_.spin_ended(end == deadline && deadline > first_end); // traffic kept it going
 }
 
 /// A leader has its signals blocked while it is awake, so that one cannot slip by between two
@@ -120,9 +127,10 @@ os::Woken Waiter::sleep(Time deadline, os::BlockedSignals& signals) {
     }
     const std::uint64_t followers_woken = at_->followers_woken_;
     const Time now = at_->clock_.read();
-    at_->caller_pass(now, Worker::Scan::now);
+    const bool worked = at_->caller_pass(now, Worker::Scan::now);
     // The traffic was for a follower, which will do better by leading next time.
     if (at_->followers_woken_ != followers_woken) may_lead_ = false;
+    woke_to_traffic_ = worked && may_lead_;
     if (woken == os::Woken::by_signal) return woken;
     return now < deadline ? os::Woken::by_event : os::Woken::by_deadline;
 }

@@ -35,6 +35,7 @@ private:
     // The thread's own.
     Worker* at_; // whose lock it holds, or takes next
     os::Cancellable cancellable_ = os::Cancellable::no;
+    bool woke_to_traffic_ = false;
     bool may_lead_ = true;
 
     // Under the lock of `worker()`.

@@ -4,9 +4,23 @@
 
 #include <algorithm>
 #include <limits>
-#include <thread>
+#include <mutex>
 
 namespace dapple {
+
+void Lenders::join(Lender& lender) noexcept {
+    const std::lock_guard guard(mutex_);
+    members_.push_back(lender);
+}
+
+void Lenders::leave(Lender& lender) noexcept {
+    const std::lock_guard guard(mutex_);
+    lender.unlink();
+}
+
+void Lenders::recall(Bytes memory) noexcept {
+    for (Lender& lender : members_) lender.recall(memory);
+}
 
 void RegionIndex::add(std::uint32_t key, const Region& region) {
     regions_.emplace(key, &region);
@@ -24,8 +38,7 @@ const Region* RegionIndex::look_up(std::uint32_t key) const {
 }
 
 void Regions::revoke(RegionIndex& index, std::uint32_t key) noexcept {
-    const std::atomic_ref holds(index.find(key)->holds);
-    while (holds.load(std::memory_order_acquire) != 0) std::this_thread::yield();
+    lenders.recall(index.find(key)->memory);
     index.remove(key);
     ++revocations_;
 }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "udapl/os/bytes.hpp"
+#include "udapl/os/thread.hpp"
 #include "udapl/transport/work.hpp"
 
 #include <dat2/dat_ib_extensions.h>
 #include <array>
-#include <atomic>
 #include <unordered_map>
 
 namespace dapple {
@@ -33,7 +33,6 @@ struct Region {
     /// That connection's peer has invalidated it, and it is about to be revoked. Only that
     /// connection's worker looks at this.
     bool invalidated = false;
-    mutable int holds = 0; ///< see `RegionHold`
 
     /// It is immune to wrapping.
     bool covers(DAT_VADDR address, std::uint64_t size) const {
@@ -47,18 +46,26 @@ struct Region {
     }
 };
 
-/// Lets a transport touch a region with no lock held, as a long copy on another thread does. Take
-/// it under a lock, after the checks. Revoking the context waits for it with all locks held, so let
-/// it go soon, and before taking one.
-class RegionHold : Pinned {
+/// A transport that lets registered memory be touched with no lock held, as by another process.
+class Lender : public Listed<Lender> {
 public:
-    explicit RegionHold(const Region& region) : holds_(region.holds) {
-        holds_.fetch_add(1, std::memory_order_relaxed);
-    }
-    ~RegionHold() { holds_.fetch_sub(1, std::memory_order_release); }
+    /// Ends all such access to `memory` before it returns. All locks are held.
+    virtual void recall(Bytes memory) noexcept = 0;
+
+protected:
+    ~Lender() = default;
+};
+
+/// A lender joins before its first loan and leaves after its last, under any one lock.
+class Lenders {
+public:
+    void join(Lender& lender) noexcept;
+    void leave(Lender& lender) noexcept;
+    void recall(Bytes memory) noexcept;
 
 private:
-    std::atomic_ref<int> holds_;
+    os::Mutex mutex_;
+    List<Lender, Lender> members_;
 };
 
 enum class AccessFault { none, unknown_key, other_zone, no_right, wraps, out_of_bounds };
@@ -101,6 +108,7 @@ class Regions : Pinned {
 public:
     RegionIndex local;  ///< by LMR context
     RegionIndex remote; ///< by RMR context
+    mutable Lenders lenders;
 
     /// Counts removals, so that posted work is checked again only after one.
     std::uint64_t revocations() const { return revocations_; }

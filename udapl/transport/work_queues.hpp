@@ -61,8 +61,8 @@ public:
     /// For a device that cannot say which: one of the receives just completed was solicited.
     void solicit() noexcept;
 
-    // A transport that touches memory itself asks each time it does: only the lock, or a hold,
-    // keeps it valid.
+    // A transport that touches memory itself asks each time it does: only the lock keeps it
+    // valid, unless the transport is a `Lender`.
 
     bool still_valid(Work& work) const {
         return regions_.still_valid(work, work.srq ? shared_pz_ : pz_);
@@ -71,12 +71,15 @@ public:
                  DAT_MEM_PRIV_FLAGS right) const {
         return regions_.reach(key, address, size, right, pz_, connection_);
     }
-    RegionHold hold(const Segment& valid) const {
-        return RegionHold(*regions_.local.find(valid.key));
+    /// The region that `key` lets the peer write all of, or null.
+    const Region* writable(DAT_RMR_CONTEXT key) const {
+        const Region* region = regions_.remote.find(key);
+        const bool may = region && reach(key, region->start, region->memory.size(),
+                                         DAT_MEM_PRIV_REMOTE_WRITE_FLAG)
+                                           .fault == AccessFault::none;
+        return may ? region : nullptr;
     }
-    RegionHold hold(DAT_RMR_CONTEXT reached) const {
-        return RegionHold(*regions_.remote.find(reached));
-    }
+    Lenders& lenders() const { return regions_.lenders; }
     /// Unbinds an RMR at the peer's request. False unless it is bound for this connection alone.
     bool invalidate(DAT_RMR_CONTEXT key) noexcept;
 

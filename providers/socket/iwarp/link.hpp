@@ -25,6 +25,14 @@ struct Outbound {
     ddp::Header header;
     Cursor payload;
     std::size_t remaining;
+    bool declined = false; ///< the peer would not fetch the payload itself
+};
+
+/// A region that the peer may write.
+struct Writable {
+    std::uint32_t key;
+    std::uint64_t start;
+    Bytes memory;
 };
 
 /// A message whose payload is in one piece of our own memory.
@@ -47,6 +55,9 @@ public:
     /// Where the start of a payload of `size` bytes belongs, or nothing. The link may read some of
     /// it to there, and then report that part as a segment of its own.
     virtual MutableBytes destination(const ddp::Header& header, std::size_t size) noexcept = 0;
+    /// The region of the latest Write, if all input has been delivered, so that the peer could
+    /// place the next one itself.
+    virtual std::optional<Writable> next_to_be_written() noexcept = 0;
     /// How much more input is sure to be welcome. Beyond it, a link takes a segment at a time.
     virtual std::size_t appetite() const noexcept = 0;
     /// There is room again, after `Link::send` found none.
@@ -60,6 +71,8 @@ protected:
     ~LinkUser() = default;
 };
 
+enum class AtOnce { no, sent, placed };
+
 class Link : public Padded, Pinned {
 public:
     virtual ~Link() = default;
@@ -67,13 +80,13 @@ public:
     /// Call it before any of those callbacks.
     virtual void start(LinkUser& user) noexcept = 0;
 
-    /// Takes as much of `message` as there is room for, and says whether that was all. It keeps no
-    /// pointer to the payload.
+    /// Takes as much of `message` as there is room for, and says whether that was all. If it keeps
+    /// a pointer to the payload, it is a `Lender`.
     virtual bool send(Outbound& message) = 0;
     /// The short way, for a link that has one: sends and flushes a whole message of one segment.
-    /// False if it has done nothing.
-    virtual bool send_at_once(const ddp::Header& /*header*/, Bytes /*payload*/) noexcept {
-        return false;
+    /// Or it puts a Write in place, behind all that went before, and the peer never hears of it.
+    virtual AtOnce send_at_once(const ddp::Header& /*header*/, Bytes /*payload*/) noexcept {
+        return AtOnce::no;
     }
     /// Sends what has been taken.
     virtual void flush() noexcept = 0;

@@ -83,6 +83,7 @@ bool Receiver::accept_at_once(const ddp::Header& header, Bytes payload) noexcept
         if (fault != AccessFault::none) return false;
         publish(target, payload);
         write_size_ = payload.size();
+        write_key_ = header.stag;
         ++writes.arrived;
         ++writes.placed;
     } else {
@@ -158,6 +159,7 @@ bool Receiver::deliver(const Subject& segment, Bytes payload) {
     // The STag and offset of an empty message must not be checked.
     if (!payload.empty()) {
         std::byte* target = write_target(segment);
+        write_key_ = header.stag;
         if (target != payload.data()) publish(target, payload);
     }
     if (header.last() && segment.write_size > 0) ++writes.placed;
@@ -263,6 +265,12 @@ MutableBytes Receiver::destination(const ddp::Header& header, std::size_t size) 
     return next_send && send_target(segment) ? send_.cursor.peek(size) : MutableBytes();
 } catch (const Violation&) {
     return {}; // it is refused when it has arrived
+}
+
+std::optional<Writable> Receiver::next_to_be_written() const noexcept {
+    const Region* region = queues_.writable(write_key_);
+    if (!region || !waiting_.empty() || !between_messages()) return std::nullopt;
+    return Writable{write_key_, region->start, region->memory};
 }
 
 bool Receiver::deliver_send(const Subject& segment, Bytes payload) {

@@ -32,6 +32,8 @@ public:
     void place_waiting_writes();
     /// See `LinkUser::destination`.
     MutableBytes destination(const ddp::Header& header, std::size_t size) noexcept;
+    /// See `LinkUser::next_to_be_written`.
+    std::optional<Writable> next_to_be_written() const noexcept;
     /// Passes over the empty Send that says "ready to receive".
     void skip_send_rtr() noexcept { ++delivered_[static_cast<int>(ddp::Queue::send)]; }
 
@@ -92,6 +94,7 @@ private:
     Inflow send_;
     Inflow response_;
     std::uint32_t write_size_ = 0; // of the latest Write, for the immediate data that may follow
+    std::uint32_t write_key_ = 0;  // and its STag
     bool inside_write_ = false;
     bool inside_tagged_ = false; // the two kinds of message may interleave
     bool inside_untagged_ = false;

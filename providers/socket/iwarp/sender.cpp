@@ -98,10 +98,14 @@ bool Sender::send_at_once(Work& request) noexcept {
         header.set_last(true);
         const bool asks = asks_for_acknowledgement(request, header);
         if (asks) header.request_ack();
-        if (!link_.send_at_once(header, {request.segments[0].data, request.size})) return false;
-        if (header.tagged()) writes.count();
-        if (asks) writes.ask();
-        return true;
+        const AtOnce outcome = link_.send_at_once(header, {request.segments[0].data, request.size});
+        if (outcome == AtOnce::sent) [[likely]] {
+            if (header.tagged()) writes.count();
+            if (asks) writes.ask();
+        } else if (outcome == AtOnce::placed) {
+            writes.confirm(writes.sent());
+        }
+        return outcome != AtOnce::no;
     };
     if (std::uint32_t& msn = msn_[static_cast<int>(Queue::send)];
         request.operation == Operation::send) {

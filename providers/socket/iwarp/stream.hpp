@@ -73,6 +73,9 @@ private:
     void segment_arrived(const ddp::Header& header, Bytes payload) noexcept override;
     void input_delivered() noexcept override;
     MutableBytes destination(const ddp::Header& header, std::size_t size) noexcept override;
+    std::optional<Writable> next_to_be_written() noexcept override {
+        return receiver_.next_to_be_written();
+    }
     std::size_t appetite() const noexcept override { return receiver_.room(); }
     void link_writable() noexcept override;
     void link_faulted(rdmap::Fault fault) noexcept override;

@@ -30,7 +30,7 @@ static_assert(lines_per_report + max_record_lines + last_lines <= ring_lines,
 struct Stamp {
     std::uint32_t position; // with the top bit set, so that zeros match no position
     std::uint16_t size;     // of what follows
-    std::uint16_t bulk;     // whether that ends in a `BulkPiece`, in place of the payload
+    Carriage carriage;
 };
 
 struct BulkPiece {
@@ -104,8 +104,14 @@ bool RingWriter::write_short(const ddp::Header& header, Bytes payload) noexcept 
     if (payload.size() > max_inline_payload || !knows_of_lines(lines_for(size))) return false;
     std::byte* record = record_at(ring_, lines_written_);
     copy_short(ddp::encode(header, record + sizeof(Stamp)), payload);
-    publish_record(size, false);
+    publish_record(size, Carriage::in_ring);
     return true;
+}
+
+void RingWriter::write_offer(const ddp::Header& header, std::uint64_t size) noexcept {
+    std::byte* record = record_at(ring_, lines_written_);
+    std::memcpy(ddp::encode(header, record + sizeof(Stamp)), &size, sizeof size);
+    publish_record(header.size() + sizeof size, Carriage::on_offer);
 }
 
 void RingWriter::write_last(Outbound& message) noexcept {
@@ -156,7 +162,7 @@ std::optional<std::size_t> RingWriter::claim_bulk(std::size_t wanted) {
 void RingWriter::write_inline(Outbound& message, std::size_t size) noexcept {
     std::byte* record = record_at(ring_, lines_written_);
     message.payload.copy_out(ddp::encode(message.cut(size), record + sizeof(Stamp)), size);
-    publish_record(message.header.size() + size, false);
+    publish_record(message.header.size() + size, Carriage::in_ring);
 }
 
 void RingWriter::write_bulk(Outbound& message, std::size_t size) noexcept {
@@ -165,11 +171,11 @@ void RingWriter::write_bulk(Outbound& message, std::size_t size) noexcept {
     bulk_written_ += round_up(size, line_size);
     std::byte* record = record_at(ring_, lines_written_);
     std::memcpy(ddp::encode(message.cut(size), record + sizeof(Stamp)), &piece, sizeof piece);
-    publish_record(message.header.size() + sizeof piece, true);
+    publish_record(message.header.size() + sizeof piece, Carriage::in_bulk);
 }
 
-void RingWriter::publish_record(std::size_t size, bool bulk) noexcept {
-    const Stamp stamp{stamp_for(lines_written_), static_cast<std::uint16_t>(size), bulk};
+void RingWriter::publish_record(std::size_t size, Carriage carriage) noexcept {
+    const Stamp stamp{stamp_for(lines_written_), static_cast<std::uint16_t>(size), carriage};
     first_word(record_at(ring_, lines_written_)) = std::bit_cast<std::uint64_t>(stamp);
     lines_written_ += lines_for(size);
 }
@@ -196,7 +202,12 @@ std::optional<RingReader::Record> RingReader::front() {
     const auto header = ddp::decode(body);
     if (!header) throw Corrupt();
     const Bytes payload = body.subspan(header->size());
-    if (!stamp.bulk) return Record{*header, payload};
+    if (stamp.carriage == Carriage::in_ring) return Record{*header, payload};
+    if (std::uint64_t offered = 0; stamp.carriage == Carriage::on_offer) {
+        if (payload.size() == sizeof offered) std::memcpy(&offered, payload.data(), sizeof offered);
+        if (offered == 0 || offered > most_offered || header->last()) throw Corrupt();
+        return Record{*header, {}, offered};
+    }
 
     BulkPiece piece{};
     if (payload.size() != sizeof piece) throw Corrupt();
@@ -217,7 +228,7 @@ bool RingReader::pop() {
 
     if (front_bulk_end_) ring_.bulk_read = *std::exchange(front_bulk_end_, std::nullopt);
     ring_.lines_read = lines_reported_ = lines_read_;
-    return ring_.writer_sleeps != 0 && ring_.writer_sleeps.exchange(0) != 0;
+    return wake_writer();
 }
 
 } // namespace dapple::shm

@@ -1,48 +1,17 @@
-// One direction of a shared-memory link: a queue of DDP segments between two processes.
-// docs/protocol.md gives the layout. The other process may write anything anywhere in it, at any
-// time, so each value is read once and checked before it is used. It does no I/O.
+// One direction of a shared-memory link: a queue of DDP segments between two processes. It does
+// no I/O.
 #pragma once
 
 #include "providers/socket/iwarp/link.hpp"
+#include "providers/socket/shm/layout.hpp"
 
 namespace dapple::shm {
 
-constexpr std::size_t line_size = 64;
-/// Arm and POWER may have pages this large. The bulk areas lie on such boundaries.
-constexpr std::size_t largest_page = 64 * kibibyte;
-constexpr std::size_t ring_lines = 128;
-/// A longer payload goes in the bulk area.
-constexpr std::size_t max_inline_payload = 1024;
-/// A record never wraps; it runs on into spare lines behind the ring.
-constexpr std::size_t max_record_lines = max_inline_payload / line_size + 1;
-constexpr std::size_t bulk_size = 512 * kibibyte;
-
-/// Each member has a cache line to itself.
-struct Ring {
-    // The reader's progress. Positions only grow.
-    alignas(line_size) std::atomic<std::uint64_t> lines_read;
-    std::atomic<std::uint64_t> bulk_read;
-    // Set by a side that wants the doorbell, and cleared by the side that rings it.
-    alignas(line_size) std::atomic<std::uint32_t> reader_sleeps;
-    alignas(line_size) std::atomic<std::uint32_t> writer_sleeps;
-    alignas(line_size) std::array<std::byte, (ring_lines + max_record_lines) * line_size> lines;
-};
-
-using Bulk = std::array<std::byte, bulk_size>;
-
-/// The whole segment. All zeros is two empty rings. Index 0 is the initiator's to write.
-struct Layout {
-    std::array<Ring, 2> rings;
-    std::array<std::byte, largest_page - 2 * sizeof(Ring)> unused;
-    alignas(4 * kibibyte) std::array<Bulk, 2> bulk; // its pages are reserved as they are needed
-};
-
-static_assert(sizeof(Ring) == 9472 && sizeof(Layout) == 1088 * kibibyte);
-static_assert(offsetof(Layout, bulk) % largest_page == 0 && bulk_size % largest_page == 0);
-static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
-
 /// Thrown for what no honest peer writes.
 struct Corrupt {};
+
+/// Where a record's payload is.
+enum class Carriage : std::uint16_t { in_ring, in_bulk, on_offer };
 
 class RingWriter {
 public:
@@ -52,6 +21,9 @@ public:
     bool write(Outbound& message);
     /// The same for a whole message in one piece, but only if it fits the room that is known.
     bool write_short(const ddp::Header& header, Bytes payload) noexcept;
+    /// Writes the offer of the next `size` bytes of a message, in place of them.
+    void write_offer(const ddp::Header& header, std::uint64_t size) noexcept;
+    bool has_room_for_offer() { return !(full_ = !has_lines(1)); }
     /// Writes a short message into the room that `write` always leaves.
     void write_last(Outbound& message) noexcept;
 
@@ -66,6 +38,7 @@ public:
     /// After writing: whether to ring the doorbell.
     bool wake_reader() { return reader_sleeps() && ring_.reader_sleeps.exchange(0) != 0; }
     bool reader_sleeps() const { return ring_.reader_sleeps != 0; }
+    std::uint64_t position() const { return lines_written_; }
 
 private:
     bool try_write(Outbound& message);
@@ -75,7 +48,7 @@ private:
     void write_inline(Outbound& message, std::size_t size) noexcept;
     void write_bulk(Outbound& message, std::size_t size) noexcept;
     void look_at_reader();
-    void publish_record(std::size_t size, bool bulk) noexcept;
+    void publish_record(std::size_t size, Carriage carriage) noexcept;
 
     Ring& ring_;
     Bulk& bulk_;
@@ -93,6 +66,7 @@ public:
     struct Record {
         ddp::Header header;
         Bytes payload;
+        std::uint64_t offered = 0; ///< bytes that the writer lends, in place of a payload
     };
 
     RingReader(Ring& ring, Bulk& bulk) : ring_(ring), bulk_(bulk) {}
@@ -105,6 +79,9 @@ public:
 
     /// Asks for the doorbell when there is a record. Look again afterwards.
     void sleep() { ring_.reader_sleeps = 1; }
+    /// After giving the writer something to do: whether to ring the doorbell.
+    bool wake_writer() { return ring_.writer_sleeps != 0 && ring_.writer_sleeps.exchange(0) != 0; }
+    std::uint64_t position() const { return lines_read_; }
 
 private:
     Ring& ring_;

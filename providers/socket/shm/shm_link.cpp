@@ -20,15 +20,24 @@ int max_unread_rings(const os::Socket& socket) {
 
 } // namespace
 
-ShmLink::ShmLink(Strand& strand, os::Socket socket, os::SharedMemory memory, Side side)
+ShmLink::ShmLink(Strand& strand, Lenders& lenders, const os::Landmark& landmark, os::Socket socket,
+                 os::SharedMemory memory, Side side)
     : Poller(strand),
       socket_(std::move(socket)),
       memory_(std::move(memory)),
       writer_(layout().rings[side], layout().bulk[side]),
       reader_(layout().rings[1 - side], layout().bulk[1 - side]),
+      lenders_(lenders),
+      own_loans_(layout().loans[side]),
+      peer_(socket_, layout().loans[1 - side], own_loans_),
+      giver_(peer_, own_loans_, layout().loans[1 - side]),
+      taker_(peer_, own_loans_, layout().loans[1 - side]),
+      pusher_(peer_, layout().loans[1 - side]),
+      window_(own_loans_.window, peer_),
       watch_(strand, [this](os::Readiness events) { on_ready(events); }),
       max_unread_rings_(max_unread_rings(socket_)) {
     watch_.start(socket_.get(), os::readable | os::peer_closed | os::on_edge);
+    own_loans_.landmark = landmark.address();
 }
 
 void ShmLink::start(LinkUser& user) noexcept {
@@ -38,8 +47,11 @@ void ShmLink::start(LinkUser& user) noexcept {
 
 DAPPLE_FLATTEN bool ShmLink::send(Outbound& message) {
     if (blocked_) return false;
+    giver_.advance(message);
     try {
-        for (std::size_t turn = 0; turn < max_records_per_turn && writer_.write(message); ++turn) {
+        const bool offered = message.remaining > max_inline_payload && offer(message);
+        for (std::size_t turn = 0;
+             !offered && turn < max_records_per_turn && writer_.write(message); ++turn) {
             written_ = true;
             count_record();
             if (message.finished()) return true;
@@ -54,11 +66,28 @@ DAPPLE_FLATTEN bool ShmLink::send(Outbound& message) {
     return false;
 }
 
-DAPPLE_FLATTEN bool ShmLink::send_at_once(const ddp::Header& header, Bytes payload) noexcept {
-    if (blocked_ || !writer_.write_short(header, payload)) return false;
+DAPPLE_FLATTEN AtOnce ShmLink::send_at_once(const ddp::Header& header, Bytes payload) noexcept {
+    if (blocked_) return AtOnce::no;
+    if (header.tagged() && writer_.reader_sleeps() &&
+        pusher_.push(header, payload, writer_.position())) {
+        return AtOnce::placed;
+    }
+    if (!writer_.write_short(header, payload)) return AtOnce::no;
     count_record();
     if (writer_.wake_reader()) [[unlikely]]
         ring_for_reader();
+    return AtOnce::sent;
+}
+
+/// False if the ring should carry the message. Otherwise the link has no room until the answer.
+bool ShmLink::offer(Outbound& message) {
+    const Bytes piece = giver_.next_piece(message);
+    if (piece.empty() || !writer_.has_room_for_offer()) return false;
+    begin_lending();
+    giver_.lend(message, piece);
+    writer_.write_offer(message.header, piece.size());
+    written_ = true;
+    flush();
     return true;
 }
 
@@ -111,7 +140,8 @@ bool ShmLink::poll() noexcept {
 
 DAPPLE_FLATTEN bool ShmLink::work() noexcept {
     bool worked = read_when_due();
-    if (blocked_ && user_ && writer_.may_have_room()) {
+    if (blocked_ && user_ && giver_.awaits_answer()) worked |= attend_to_offer();
+    if (blocked_ && user_ && !giver_.awaits_answer() && writer_.may_have_room()) {
         blocked_ = false;
         worked = true;
         user_->link_writable();
@@ -120,11 +150,54 @@ DAPPLE_FLATTEN bool ShmLink::work() noexcept {
     return worked;
 }
 
+bool ShmLink::attend_to_offer() noexcept {
+    if (!giver_.has_work()) return false;
+    written_ |= giver_.work();
+    return true;
+}
+
+/// Whether a link that had no room has something to do.
+bool ShmLink::may_go_on() const {
+    return giver_.awaits_answer() ? giver_.has_work() : writer_.may_have_room();
+}
+
 bool ShmLink::arm() noexcept {
     expect_rings(!paused_ + blocked_); // first, or it might swallow one that is asked for here
     if (!paused_) reader_.sleep();
     if (blocked_) writer_.sleep();
-    return (paused_ || !reader_.has_record()) && !(blocked_ && writer_.may_have_room());
+    const bool nothing_to_read = paused_ || !reader_.has_record() || taker_.awaits_writer();
+    if (!nothing_to_read || (blocked_ && may_go_on())) return false;
+    open_window();
+    return true;
+}
+
+void ShmLink::open_window() noexcept {
+    if (!user_ || !peer_.borrows() || own_loans_.settled == reader_.position()) return;
+    const auto region = user_->next_to_be_written();
+    if (!region) return;
+    if (!window_.is_open() || region->key != window_key_) {
+        begin_lending();
+        window_key_ = region->key;
+        window_.open(region->memory, region->key, region->start);
+    }
+    own_loans_.settled = reader_.position();
+}
+
+void ShmLink::begin_lending() noexcept {
+    if (!std::exchange(lends_, true)) lenders_.join(*this);
+}
+
+void ShmLink::recall(Bytes memory) noexcept {
+    for (Loan* loan : {&giver_.source, &taker_.sink, &window_}) {
+        if (loan->overlaps(memory)) loan->close();
+    }
+    if (taker_.is_busy()) activate(); // it may have to answer now
+}
+
+void ShmLink::end_loans() noexcept {
+    if (!std::exchange(lends_, false)) return;
+    for (Loan* loan : {&giver_.source, &taker_.sink, &window_}) loan->close();
+    lenders_.leave(*this);
 }
 
 /// A reader on the heels of a stream takes each line away just before it is written. Once it has
@@ -149,13 +222,32 @@ std::size_t ShmLink::read_records(std::size_t most) noexcept {
         for (; count < most && user_ && (!paused_ || peer_gone_); ++count) {
             const auto record = reader_.front();
             if (!record) break;
-            user_->segment_arrived(record->header, record->payload);
+            if (record->offered == 0) [[likely]] {
+                user_->segment_arrived(record->header, record->payload);
+            } else if (!take_offer(*record)) {
+                break;
+            }
             if (reader_.pop() && user_) ring_doorbell();
         }
     } catch (const Corrupt&) {
         user_->link_faulted(rdmap::Fault::ddp_catastrophe);
     }
     return count;
+}
+
+/// False while the writer is still copying. The record stays at the front until then.
+bool ShmLink::take_offer(const RingReader::Record& record) noexcept {
+    if (!taker_.is_busy()) {
+        begin_lending();
+        offer_header_ = record.header;
+        taker_.begin(user_->destination(record.header, record.offered));
+        if (taker_.sink.is_open() && reader_.wake_writer()) ring_doorbell();
+    }
+    const auto placed = taker_.work(peer_gone_);
+    if (!placed) return false;
+    if (reader_.wake_writer()) ring_doorbell();
+    if (!placed->empty()) user_->segment_arrived(offer_header_, *placed);
+    return true;
 }
 
 /// The peer keeps the segment mapped, so there is nothing to wait for.
@@ -166,6 +258,7 @@ bool ShmLink::finish(Outbound* last) noexcept {
 
 void ShmLink::close() noexcept {
     user_ = nullptr;
+    end_loans();
     deactivate();
     watch_.stop();
     // A forked child may not have closed its copy yet.

@@ -44,7 +44,7 @@ bool is_own_user(const os::Socket& socket) {
 }
 
 void reserve_rings(const os::SharedMemory& memory) {
-    insist(os::SharedMemory::reserve({memory.data(), sizeof(Layout::rings)}),
+    insist(os::SharedMemory::reserve({memory.data(), offsetof(Layout, unused)}),
            "there is no memory for a shared segment");
 }
 
@@ -89,9 +89,10 @@ std::optional<os::SharedMemory> receive_segment(os::Socket& socket, const Secret
 
 class ShmMove final : public Move, public Disposable {
 public:
-    ShmMove(Services& services, ChannelUser& user, MoveObserver& observer, ShmLink::Side side,
-            const Offer& offer)
+    ShmMove(Services& services, const os::Landmark& landmark, ChannelUser& user,
+            MoveObserver& observer, ShmLink::Side side, const Offer& offer)
         : services_(services),
+          landmark_(landmark),
           user_(user),
           observer_(observer),
           side_(side),
@@ -119,8 +120,9 @@ public:
     void commit(const Route& route, Bytes private_data) noexcept override {
         Held<Stream> stream;
         try {
-            auto link = std::make_unique<ShmLink>(user_.strand(), std::move(socket_),
-                                                  std::move(memory_), side_);
+            auto link =
+                std::make_unique<ShmLink>(user_.strand(), user_.queues().lenders(), landmark_,
+                                          std::move(socket_), std::move(memory_), side_);
             stream = Stream::make(services_, user_, std::move(link),
                                   {Path::shm, route.local, route.remote}, wanted_ord(user_));
         } catch (const std::exception& error) {
@@ -167,6 +169,7 @@ private:
     }
 
     Services& services_;
+    const os::Landmark& landmark_;
     ChannelUser& user_;
     MoveObserver& observer_;
     ShmLink::Side side_;
@@ -199,7 +202,8 @@ Held<Move> ShmMover::offer(ChannelUser& user, MoveObserver& observer, const Rout
     for (const Bytes part : {bytes_of(secrets), std::as_bytes(std::span(view))}) {
         offer.insert(offer.end(), part.begin(), part.end());
     }
-    return Held<Move>(new ShmMove(services_, user, observer, ShmLink::responder, secrets));
+    return Held<Move>(
+        new ShmMove(services_, landmark_, user, observer, ShmLink::responder, secrets));
 }
 
 Held<Move> ShmMover::accept_offer(ChannelUser& user, MoveObserver& observer, const Route& route,
@@ -211,7 +215,8 @@ Held<Move> ShmMover::accept_offer(ChannelUser& user, MoveObserver& observer, con
     const std::string view = view_of(route.remote, route.local);
     insist(std::ranges::equal(offer.subspan(sizeof secrets), std::as_bytes(std::span(view))),
            "a relay or an address translation lies between the two ends");
-    return Held<Move>(new ShmMove(services_, user, observer, ShmLink::initiator, secrets));
+    return Held<Move>(
+        new ShmMove(services_, landmark_, user, observer, ShmLink::initiator, secrets));
 }
 
 } // namespace dapple::shm

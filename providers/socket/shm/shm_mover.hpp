@@ -1,6 +1,7 @@
 #pragma once
 
 #include "providers/socket/services.hpp"
+#include "udapl/os/cross_memory.hpp"
 
 namespace dapple::shm {
 
@@ -18,6 +19,7 @@ public:
 
 private:
     Services& services_;
+    os::Landmark landmark_;
 };
 
 } // namespace dapple::shm

@@ -1,9 +1,10 @@
-# What the script `compare` runs in the lab's guest. It reads x86-64's program counter.
+# What `bench` counts, and the script `compare` in the lab's guest. It reads x86-64's program counter.
 if(NOT TARGET dapple-verbs OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     return()
 endif()
 
 add_executable(bench-instructions stepper.cpp workload.cpp)
+add_dependencies(bench-programs bench-instructions)
 target_include_directories(bench-instructions PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(bench-instructions PROPERTIES ENABLE_EXPORTS ON) # its clock_gettime
 target_link_libraries(bench-instructions PRIVATE dat2 fmt::fmt)
