@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lab.conformance import certify
 from lab.sides import DEVICES, SECONDS, Lab, peer
-from lab.verdicts import Check, Checks
+from lab.verdicts import Check, Checks, by_status
 from legacy.cases import CASES, Case
 from legacy.judge import Side, check, report, run_client
 
@@ -20,6 +20,8 @@ ADDRESS = DEVICES["siw"]  # of eth2, which only sets connections up
 WITH_OFA = {name: CASES[name] for name in (
     "dtest", "dtest-large", "dtest-immediate", "dtestx", "dapltest-mixed", "dapltest-scatter",
     "dapltest-threads")} | {"reject": peer("reject")}
+PROVIDERS_OWN = {"events": "Events.*:Guest.*-*blamed_for_an_unanswered_request",  # rdma_cm's hint
+                 "paths": "Paths.*:Move.two_devices_take_over", "removal": "Removal.*"}
 CONF = Path("/tmp/scm.conf")  # in the guest
 PEER_PORT = 18516 + 1000  # of peer.cpp's qualifier
 REQUEST, CONSUMER_REJECT, PROVIDER_REJECT = 1, 3, 4
@@ -140,6 +142,14 @@ def allow(side: Side) -> str | None:
     return None if kind_of(answer) == CONSUMER_REJECT else f"an insider was kept out\n{output}"
 
 
+def providers_own(lab: Lab, tests: str) -> str | None:
+    """Tests of test/lab/verbs, on the devices that have an address."""
+    settings = [f"DAT_OVERRIDE={lab.build}/test/lab/verbs/dat.conf", "DAPPLE_CM=socket"]
+    return by_status(["env", *settings, str(Path(__file__).parent / "verbs/with-spare"), "rxe",
+                      f"{lab.build}/bin/lab-verbs", "--ia", "rxe", "--time-scale", "4",
+                      "--gtest_brief=1", f"--gtest_filter={tests}"])
+
+
 def cases(lab: Lab) -> Checks:
     ours = Side(lab.build, CONF, "bare", ADDRESS, "verbs", seconds=SECONDS,
                 settings={"DAPL_SCM_NETDEV": "eth2"})
@@ -163,3 +173,5 @@ def cases(lab: Lab) -> Checks:
 def checks(lab: Lab) -> Checks:
     for name, run in cases(lab):
         yield f"scm.{name}", partial(on_bare_device, lab, run)
+    for name, tests in PROVIDERS_OWN.items():
+        yield f"scm.{name}", partial(providers_own, lab, tests)

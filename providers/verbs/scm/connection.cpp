@@ -176,12 +176,7 @@ void Connection::line_ended(int error) noexcept {
     }
     // OFA's provider says no goodbye for a program that merely exits.
     peer_closed_ = state_ == State::established && !peer_is_dapple_;
-    if (!peer_closed_) {
-        note_cause(state_ == State::established
-                       ? "the peer did not close it, but died or saw it fail"
-                       : "the peer gave up, died, or does not use cm=socket",
-                   error != 0 ? os::describe(error) : "its socket closed");
-    }
+    line_end_ = error != 0 ? os::describe(error) : "its socket closed";
     examine();
 }
 
@@ -207,8 +202,12 @@ void Connection::examine() noexcept {
     if (state_ == State::established) data_.settle();
     if (state_ == State::ended) return;
     if (state_ == State::established && peer_closed_ && !failed_) return end(Ending::disconnected);
-    give_up(peer_closed_ ? "the peer gave up" : "the device stopped the queue pair",
-            "no reason was given");
+    // What the device has reported by now is the better cause.
+    if (peer_closed_) return give_up("the peer gave up", "no reason was given");
+    if (!line_end_) return give_up("the device stopped the queue pair", "no reason was given");
+    give_up(state_ == State::established ? "the peer did not close it, but died or saw it fail"
+                                         : "the peer gave up, died, or does not use cm=socket",
+            line_end_);
 }
 
 void Connection::give_up(const char* what, const char* why, Ending ending) noexcept {

@@ -92,7 +92,8 @@ private:
     bool peer_is_dapple_ = false;
     bool peer_closed_ = false; // deliberately, as far as can be told
     bool failed_ = false;
-    bool over_ = false; // while it awaited `commit`
+    bool over_ = false;              // while it awaited `commit`
+    const char* line_end_ = nullptr; // how the socket ended, once it has
     const char* cause_ = nullptr;
     const char* detail_ = nullptr;
 
