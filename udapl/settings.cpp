@@ -235,6 +235,11 @@ public:
         return true;
     }
 
+    /// Takes a word of field 8 that is no setting, and so is another vendor's.
+    void pass_over(std::string_view word) {
+        if (guards(lower(word))) object_to(lower(word), "dat.conf", "a setting that lacks its =");
+    }
+
     /// Takes a word of field 7 or of its override: a candidate, or the last one's port number.
     void add_place(std::string_view word, std::string_view source) {
         if (const auto port = number_in(word, 0, 255)) {
@@ -284,7 +289,9 @@ Settings::Settings(std::string_view instance_data, std::string_view platform_dat
     for (const std::string_view word : words_of(instance_data)) {
         if (!reader.set(word) && interface.empty()) reader.add_place(word, "dat.conf");
     }
-    for (const std::string_view word : words_of(platform_data)) reader.set(word);
+    for (const std::string_view word : words_of(platform_data)) {
+        if (!reader.set(word)) reader.pass_over(word);
+    }
     log = std::max(log, level_asked_of_ofa());
     for (const Setting& setting : all_settings) {
         const std::string variable = "DAPPLE_" + upper(setting.key);

@@ -3,7 +3,9 @@
 
 #include "providers/socket/iwarp/backlog.hpp"
 #include "providers/socket/tcp/buffer.hpp"
+#include "providers/socket/tls/keyring.hpp"
 #include "udapl/progress/sources.hpp"
+#include "udapl/refusals.hpp"
 #include "udapl/settings.hpp"
 #include "udapl/transport/move.hpp"
 
@@ -20,6 +22,10 @@ struct Services : Pinned {
     const Settings& settings;
     const Transport& transport;
     std::vector<Mover*> movers; ///< the best first
+
+    std::optional<tls::Keyring> keyring; ///< with one, every TCP connection runs inside TLS
+    Refusals refusals;
+    bool multipath; ///< asked for, and to be had
 
     BufferPool buffers;
     Backlog backlog;

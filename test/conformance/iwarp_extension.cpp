@@ -212,7 +212,9 @@ PAIR_TEST(IwarpExtension, point_3_the_connection_carries_rdma_and_earlier_receiv
 
 PAIR_TEST(IwarpExtension, point_3_an_unanswered_request_times_out_and_shuts_the_socket_down) {
     if (passive) {
-        CHECK(hear(1000).starts_with("MPA ID Req Frame"));
+        CHECK(hear(1000).starts_with(provider_attribute("DAPPLE_SETTING_KEY_FILE").starts_with('/')
+                                         ? "\x16\x03"
+                                         : "MPA ID Req Frame"));
         return;
     }
     OK(socket_connect("", patience() / 100));

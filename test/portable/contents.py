@@ -9,10 +9,12 @@ from lab.verdicts import Checks
 from portable import elf
 from portable.release import ROOT, Release, output
 
-LINKED_IN = ("boost", "fmt", "gcc-runtime", "googletest", "isa-l", "nlohmann-json", "rdma-core")
+LINKED_IN = ("boost", "fmt", "gcc-runtime", "googletest", "isa-l", "nlohmann-json", "openssl",
+             "rdma-core")
 REQUIRED = ("bin/dapple", "bin/dapple-conformance", "etc/dat.conf", "include/dat2/udat.h",
             "lib/libdat2.so.2", "lib/libdat2.so", "lib/libdat.so.1", "lib/libdat.so",
-            "lib/libdapple-socket.so.2", "lib/libdapple-verbs.so.2", "share/doc/Dapple/LICENSE",
+            "lib/libdapple-socket.so.2", "lib/libdapple-verbs.so.2", "lib/libdapple-tls.so.1",
+            "share/doc/Dapple/LICENSE",
             "share/man/man3/dat_ep_post_send.3", "share/man/man7/dat.7",
             "share/bash-completion/completions/dapple",
             *(f"share/doc/Dapple/licences/{name}" for name in LINKED_IN))

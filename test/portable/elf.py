@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-CXX_LIBRARY = re.compile(r"libstdc\+\+|libc\+\+|libfmt|libboost|libgtest")
+CXX_LIBRARY = re.compile(r"libstdc\+\+|libc\+\+|libfmt|libboost|libgtest|libssl|libcrypto")
 CXX_SYMBOL = re.compile(r"_Z|__gxx_|__cxa_(?!atexit|finalize|thread_atexit_impl)")
+OPENSSL_SYMBOL = re.compile(r"SSL_|EVP_|BIO_|CRYPTO_|OPENSSL_")
 STATIC_TLS_BYTES = 256  # glibc keeps some 1,600 for all the libraries that a program opens
 
 # RHEL 7's.
@@ -61,6 +62,8 @@ def as_a_guest(binary: Binary) -> Iterator[str]:
         # The runtime's hooks for transactional memory stay null.
         if CXX_SYMBOL.match(symbol.name) and not (symbol.weak and symbol.name.startswith("_ZGTt")):
             yield f"{'imports' if symbol.imported else 'exports'} {symbol.name}"
+        if OPENSSL_SYMBOL.match(symbol.name):
+            yield f"shares {symbol.name} with the program's OpenSSL"
     for size in re.findall(r"^ +TLS +(?:\S+ +){4}(\S+)", binary.text, re.M):
         if "STATIC_TLS" in binary.text and int(size, 16) > STATIC_TLS_BYTES:
             yield f"takes {int(size, 16)} bytes of static TLS"
@@ -111,7 +114,7 @@ def account(found: list[Binary], kit: Path | None = None) -> str | None:
 
 def product_of(build: Path) -> list[Binary]:
     """A build tree also holds the tests' programs and mock providers."""
-    patterns = ("bin/dapple", "bin/dapple-conformance", "lib/libdat*", "lib/libdapple-*.so.2",
+    patterns = ("bin/dapple", "bin/dapple-conformance", "lib/libdat*", "lib/libdapple-*.so.*",
                 "lib/dapple/*")
     return binaries([path for pattern in patterns for path in build.glob(pattern)
                      if "mock" not in path.name])

@@ -10,6 +10,11 @@ set(verbs ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libdapple-verbs.so.2)
 configure_file(dat.conf.in ${DAPPLE_TEST_CONF} @ONLY)
 configure_file(lab.conf.in ${DAPPLE_LAB_CONF} @ONLY)
 
+set(DAPPLE_TEST_KEY ${PROJECT_BINARY_DIR}/test/key CACHE INTERNAL "The tests' key_file")
+string(REPEAT 0123456789abcdef 4 digits)
+file(WRITE ${DAPPLE_TEST_KEY} ${digits})
+file(CHMOD ${DAPPLE_TEST_KEY} PERMISSIONS OWNER_READ OWNER_WRITE)
+
 # dapple_test(NAME [ISOLATED] [LABEL release|full|lab] [TIMEOUT SECONDS]
 #             [ENVIRONMENT VARIABLE=VALUE...] COMMAND PROGRAM ARGUMENT...)
 # A test that reads the tests' dat.conf, and counts as skipped if it exits with 77.

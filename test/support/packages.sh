@@ -4,7 +4,7 @@
 
 declare -A packages=(
     [build]='g++ cmake ninja-build pkgconf libboost-dev libboost-program-options-dev libfmt-dev
-             libisal-dev nlohmann-json3-dev'
+             libisal-dev libssl-dev nlohmann-json3-dev'
     [demo]='dapl2-utils'
     [device]='libibverbs-dev librdmacm-dev ibverbs-providers'
     [test]='libibverbs-dev librdmacm-dev libgtest-dev libdapl-dev dapl2-utils python3 iproute2

@@ -71,7 +71,7 @@ class CommandLine(Case):
 
     def test_every_option_is_in_the_manual_page(self):
         manual = (ROOT / "docs/man/dapple.1").read_text().replace("\\-", "-")
-        for command in ("run", "env", "info", "doctor", "perf"):
+        for command in ("run", "env", "info", "doctor", "keygen", "perf"):
             self.assertIn(command, self.dapple("--help").out)
             text = self.dapple(command, "--help").out
             self.assertIn(f"Usage: dapple {command}", text)

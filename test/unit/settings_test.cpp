@@ -154,7 +154,7 @@ TEST(Settings, a_key_files_name_keeps_its_case) {
 
 TEST(Settings, a_mistake_in_one_that_keeps_strangers_out_throws) {
     for (const char* word :
-         {"key_file=", "keyfile=/k", "key-file=/k", "allow=", "allow=10.0.0.0/33",
+         {"key_file=", "keyfile=/k", "key_file /k", "key-file=/k", "allow=", "allow=10.0.0.0/33",
           "allow=10.0.0.0/8,10.0.0", "allowed=10.0.0.0/8"}) {
         testing::internal::CaptureStderr();
         EXPECT_THROW(Settings("", word), Error) << word;

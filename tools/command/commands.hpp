@@ -30,6 +30,7 @@ int doctor(const DoctorOptions& options);
 struct JobOptions {
     std::vector<std::string> adapters;
     std::string interface;
+    std::string key_file;
     bool trace = false;
 };
 /// Returns only if the program cannot be started.
@@ -38,6 +39,9 @@ int run(const JobOptions& options, std::vector<std::string> command);
 enum class Shell : std::uint8_t { sh, csh, module };
 inline constexpr std::array shell_names{"sh", "csh", "module"};
 int env(const JobOptions& options, Shell shell);
+
+/// Writes a new key to a new file.
+int keygen(const std::string& path);
 
 struct PerfOptions {
     std::string adapter; ///< Empty for the first that opens.

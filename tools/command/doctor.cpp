@@ -53,6 +53,7 @@ int doctor(const DoctorOptions& options) {
         const Json report = survey(options.adapter);
         examine_file(report, findings);
         examine_limits(examine_adapters(report["adapters"], findings), findings);
+        examine_network(report["adapters"], findings);
     }
     if (!options.program.empty()) examine_program(options.program, findings);
     print_findings(findings, options.format);

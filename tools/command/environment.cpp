@@ -77,6 +77,8 @@ std::vector<Variable> variables_for(const JobOptions& options) {
     if (!options.adapters.empty())
         variables.push_back({"DAPPLE_ALIASES", aliases(options.adapters)});
     if (!options.interface.empty()) variables.push_back({"DAPPLE_INTERFACE", options.interface});
+    if (!options.key_file.empty())
+        variables.push_back({"DAPPLE_KEY_FILE", std::filesystem::absolute(options.key_file)});
     if (options.trace) variables.push_back({"DAPPLE_TRACE", "1"});
 
     // MPI libraries take the registry's path from variables such as I_MPI_DAT_LIBRARY.

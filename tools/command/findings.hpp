@@ -24,6 +24,8 @@ using Findings = std::vector<Finding>;
 /// Looks at each adapter of a survey. Returns whether one opens on hardware.
 bool examine_adapters(const Json& adapters, Findings& findings);
 
+void examine_network(const Json& adapters, Findings& findings);
+
 void examine_limits(bool hardware, Findings& findings);
 /// The limits that can keep an adapter from opening, as `ulimit` would show them.
 std::string limits_in_force();

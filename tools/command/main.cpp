@@ -134,6 +134,11 @@ void add_job_options(Syntax& syntax, JobOptions& options) {
     syntax.add()("ia", po::value(&options.adapters)->value_name("NAME"),
                  "make this name open Dapple too; may be repeated");
     add_interface(syntax, options.interface);
+    const auto check = [](const std::string& path) {
+        if (path.empty()) throw po::error("--key-file takes a file");
+    };
+    syntax.add()("key-file", po::value(&options.key_file)->value_name("FILE")->notifier(check),
+                 "let in only peers that hold this key, and encrypt TCP");
     syntax.add()("trace", po::bool_switch(&options.trace), "print each DAT call and its result");
 }
 
@@ -190,6 +195,14 @@ int env_command(const Words& words) {
     const std::vector<Shell> shells = choices<Shell>("shell", shell, shell_names);
     if (shells.size() > 1) throw po::error("--shell takes one kind");
     return env(options, shells.front());
+}
+
+int keygen_command(const Words& words) {
+    Syntax syntax(
+        "keygen FILE\n\nWrites a new key to FILE, for key_file= or 'dapple run --key-file'.");
+    if (!syntax.parse(words, 1)) return 0;
+    if (syntax.operand().empty()) throw po::error("no file for the key");
+    return keygen(syntax.operand());
 }
 
 int perf_command(const Words& words) {
@@ -256,6 +269,7 @@ constexpr std::array commands{
     Command{"env", "print the variables that do the same for a shell or a module", env_command},
     Command{"info", "show the dat.conf in use and its adapters", info_command},
     Command{"doctor", "find mistakes in the set-up, with their remedies", doctor_command},
+    Command{"keygen", "make a key that keeps strangers out of a job", keygen_command},
     Command{"perf", "measure latency, bandwidth and message rate", perf_command},
 };
 

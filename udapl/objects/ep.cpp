@@ -208,8 +208,10 @@ void Ep::query(DAT_EP_PARAM_MASK mask, DAT_EP_PARAM* result) {
     };
     if (datagrams_) return datagrams_->describe(*result);
     if (path_attribute_.value) {
-        result->ep_attr.ep_provider_specific_count = 1;
-        result->ep_attr.ep_provider_specific = &path_attribute_;
+        const bool encrypted = route_.encrypted && route_.path == Path::tcp;
+        reported_attributes_ = {{path_attribute_, {"DAPPLE_ENCRYPTED", encrypted ? "yes" : "no"}}};
+        result->ep_attr.ep_provider_specific_count = std::ssize(reported_attributes_);
+        result->ep_attr.ep_provider_specific = reported_attributes_.data();
     }
 }
 

@@ -205,6 +205,7 @@ private:
     Route route_{};
     Route reported_route_{}; // the consumer may write to it
     DAT_NAMED_ATTR path_attribute_{"DAPPLE_PATH", nullptr};
+    std::array<DAT_NAMED_ATTR, 2> reported_attributes_{};
 };
 
 } // namespace dapple

@@ -31,9 +31,21 @@ constexpr int seal_grow = 4;
 constexpr int populate_read = 22;
 constexpr int populate_write = 23;
 
+// socket(2)
+constexpr int ipproto_mptcp = 262;
+
 // setsockopt(2)
 constexpr int ip_bind_address_no_port = 24;
 constexpr int tcp_rto_max_ms = 44;
+
+/// What precedes the answer to MPTCP_TCPINFO, which is a tcp_info for each subflow.
+struct alignas(8) SubflowData {
+    static constexpr int level = 284;
+    static constexpr int name = 2;
+
+    std::uint32_t size = sizeof(SubflowData);
+    std::uint32_t subflows, kernels_entry_size, entry_size;
+};
 
 /// The calling thread's sched_attr; see sched_setattr(2).
 struct Scheduling {

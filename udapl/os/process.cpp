@@ -1,8 +1,11 @@
 #include "udapl/os/process.hpp"
 
+#include "udapl/os/error.hpp"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <array>
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <span>
@@ -33,6 +36,15 @@ std::vector<void*> loaded_libraries(const char* text) {
         if (void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD)) libraries.push_back(library);
     }
     return libraries;
+}
+
+std::string own_folder() {
+    Dl_info self{};
+    dladdr(reinterpret_cast<void*>(&own_folder), &self);
+    std::string path(PATH_MAX, '\0');
+    if (!realpath(self.dli_fname, path.data())) fail("realpath");
+    path.resize(std::string_view(path.c_str()).rfind('/') + 1);
+    return path;
 }
 
 void* versioned_symbol(void* library, const char* name, const char* version) {

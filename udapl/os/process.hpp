@@ -14,6 +14,9 @@ std::string_view environment(const std::string& variable);
 /// stay loaded.
 std::vector<void*> loaded_libraries(const char* text);
 
+/// Where the library that holds this code lies, ending in a slash.
+std::string own_folder();
+
 /// Like `dlsym`, but only that version of the symbol will do.
 void* versioned_symbol(void* library, const char* name, const char* version);
 

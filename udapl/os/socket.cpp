@@ -2,6 +2,7 @@
 
 #include "udapl/os/cancellation.hpp"
 #include "udapl/os/descriptor_limit.hpp"
+#include "udapl/os/linux.hpp"
 
 #include <fcntl.h>
 #include <linux/sockios.h>
@@ -67,14 +68,15 @@ Address address_from(decltype(&getsockname) query, const char* call, int socket)
 
 } // namespace
 
-Socket::Socket(int family)
-    : Socket(Descriptor(socket(family, SOCK_STREAM | new_socket_flags, 0), "socket")) {}
+Socket::Socket(int family, int protocol)
+    : Socket(Descriptor(socket(family, SOCK_STREAM | new_socket_flags, protocol), "socket")) {}
 
 Socket::Socket(Descriptor descriptor) : descriptor_(past_soft_limit(std::move(descriptor))) {}
 
 Socket Socket::duplicate_tcp(int descriptor) {
     Socket copy(Descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "fcntl"));
-    require(copy.option(SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP, DAT_INVALID_PARAMETER);
+    const int protocol = copy.option(SOL_SOCKET, SO_PROTOCOL);
+    require(protocol == IPPROTO_TCP || protocol == kernel::ipproto_mptcp, DAT_INVALID_PARAMETER);
     copy.remote_address();
     return copy;
 }
@@ -92,9 +94,13 @@ void Socket::listen(int backlog) {
     check(::listen(get(), backlog), "listen");
 }
 
-Socket Socket::accept() {
-    const int result = accept4(get(), nullptr, nullptr, new_socket_flags);
+Socket Socket::accept(Address* peer) {
+    sockaddr_storage storage{};
+    socklen_t size = sizeof storage;
+    auto* generic = reinterpret_cast<sockaddr*>(&storage);
+    const int result = accept4(get(), generic, &size, new_socket_flags);
     if (result < 0 && (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED)) return {};
+    if (peer) *peer = Address::from(generic).value_or(Address());
     return Socket(Descriptor(result, "accept"));
 }
 

@@ -32,7 +32,7 @@ class Socket {
 public:
     Socket() = default;
     /// A new socket: TCP for AF_INET and AF_INET6, or else AF_UNIX.
-    explicit Socket(int family);
+    explicit Socket(int family, int protocol = 0);
     /// Throws DAT_INVALID_PARAMETER unless `descriptor` is a connected TCP socket.
     static Socket duplicate_tcp(int descriptor);
 
@@ -43,8 +43,8 @@ public:
     /// Binds a Unix socket to a name in this network namespace's abstract space.
     void bind(std::string_view name);
     void listen(int backlog = SOMAXCONN);
-    /// The next connection, or an empty socket if there is none.
-    Socket accept();
+    /// The next connection, or an empty socket if there is none. `peer` is for TCP.
+    Socket accept(Address* peer = nullptr);
     /// Starts to connect. Returns 0, or the error if that fails at once.
     int connect(const Address& address) noexcept;
     void connect(std::string_view name);

@@ -4,8 +4,57 @@
 
 #include <linux/tcp.h>
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
 
 namespace dapple::os::tcp {
+namespace {
+
+/// It reads only those fields that Linux 3.10 has.
+Status status_of(const tcp_info& info) {
+    return {std::chrono::milliseconds(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)),
+            info.tcpi_unacked > 0, info.tcpi_retransmits, info.tcpi_probes};
+}
+
+/// Nothing unless the connection has subflows. TCP_INFO would tell of the first alone.
+std::optional<Status> status_of_subflows(const Socket& socket) {
+    constexpr std::size_t max_subflows = 16;
+    struct {
+        kernel::SubflowData header{.entry_size = sizeof(tcp_info)};
+        std::array<tcp_info, max_subflows> entries;
+    } answer{};
+    socklen_t size = sizeof answer;
+    using Query = kernel::SubflowData;
+    if (getsockopt(socket.get(), Query::level, Query::name, &answer, &size) != 0) return {};
+    // The kernel packs its entries, which may be shorter than ours.
+    const auto* entry = reinterpret_cast<const std::byte*>(answer.entries.data());
+    std::optional<Status> best;
+    for (std::size_t left = std::min<std::size_t>(answer.header.subflows, max_subflows); left > 0;
+         --left) {
+        tcp_info info{};
+        std::memcpy(&info, entry, answer.header.entry_size);
+        entry += answer.header.entry_size;
+        if (!best || status_of(info).silence < best->silence) best = status_of(info);
+    }
+    return best;
+}
+
+} // namespace
+
+/// Before Linux 5.17 it cannot do without Nagle's algorithm, or tell of its subflows.
+int multipath_refusal() noexcept {
+    const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, kernel::ipproto_mptcp);
+    if (probe < 0) return errno;
+    const int on = 1;
+    const int error = setsockopt(probe, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 ? 0 : errno;
+    close(probe);
+    return error;
+}
+
+Socket make_socket(int family, bool multipath) {
+    return Socket(family, multipath ? kernel::ipproto_mptcp : 0);
+}
 
 void bind_without_port(Socket& socket, const Address& address) {
     socket.set_option(IPPROTO_IP, kernel::ip_bind_address_no_port, 1);
@@ -44,11 +93,9 @@ int max_segment_size(const Socket& socket) noexcept {
     return socket.option(IPPROTO_TCP, TCP_MAXSEG);
 }
 
-/// It reads only those fields that Linux 3.10 has.
 Status status(const Socket& socket) noexcept {
-    const auto info = socket.option<tcp_info>(IPPROTO_TCP, TCP_INFO);
-    return {std::chrono::milliseconds(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)),
-            info.tcpi_unacked > 0, info.tcpi_retransmits, info.tcpi_probes};
+    if (const auto best = status_of_subflows(socket)) return *best;
+    return status_of(socket.option<tcp_info>(IPPROTO_TCP, TCP_INFO));
 }
 
 } // namespace dapple::os::tcp

@@ -7,6 +7,11 @@
 
 namespace dapple::os::tcp {
 
+/// 0 if this network namespace has a Multipath TCP that is fit for use, or else the errno.
+int multipath_refusal() noexcept;
+/// With `multipath`, the kernel uses plain TCP where the peer does.
+Socket make_socket(int family, bool multipath);
+
 /// Leaves the choice of a port until `connect`, which can share one among peers.
 void bind_without_port(Socket& socket, const Address& address);
 
@@ -33,6 +38,7 @@ struct Status {
     int probes;                        ///< likewise
 };
 
+/// With Multipath TCP: of the subflow that was heard from last.
 Status status(const Socket& socket) noexcept;
 
 } // namespace dapple::os::tcp

@@ -5,6 +5,13 @@
 namespace dapple {
 namespace {
 
+constexpr const char* no_tls =
+    "the peer closed the connection at the TLS handshake: it has no key, or its allow= leaves this "
+    "host out";
+constexpr const char* no_mpa =
+    "the peer closed the connection during start-up: it does not speak iWARP, it needs a key, or "
+    "its allow= leaves this host out";
+
 bool is_unreachable(int error) {
     return error == EHOSTUNREACH || error == EHOSTDOWN || error == ENETUNREACH ||
            error == ENETDOWN || error == ETIMEDOUT;
@@ -39,7 +46,7 @@ void Initiator::release() noexcept {
 void Initiator::prepare_request(Bytes private_data) {
     private_data_.assign(private_data.begin(), private_data.end());
     request_.private_data = private_data_;
-    request_.crc = services_.settings.crc;
+    request_.crc = wants_crc(services_.settings);
     if (services_.settings.mpa == MpaMode::revision_1) return;
     const bool peer_to_peer = services_.settings.mpa == MpaMode::peer_to_peer;
     request_.revision = 2;
@@ -56,7 +63,7 @@ void Initiator::connect() {
             DAT_INVALID_ADDRESS_UNSUPPORTED);
     exchange_.reset();
     socket_.close();
-    socket_ = TcpSocket(os::Socket(route_.remote.family()));
+    socket_ = TcpSocket(os::tcp::make_socket(route_.remote.family(), services_.multipath));
     // Qualifiers lie among the ephemeral ports, and this one must not block a later listen.
     socket_.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
     // The peer's host may die while its consumer thinks, and the time-out may be infinite.
@@ -68,17 +75,20 @@ void Initiator::connect() {
 }
 
 void Initiator::send_request() {
-    exchange_.emplace(services_.strand, socket_, mpa::encode(request_), mpa::FrameType::reply,
-                      [this](FrameExchange::Outcome outcome) { exchanged(outcome); });
+    exchange_.emplace(
+        services_, socket_, mpa::encode(request_), mpa::FrameType::reply,
+        [this](FrameExchange::Outcome outcome) { exchanged(outcome); }, key_);
 }
 
 void Initiator::exchanged(FrameExchange::Outcome outcome) noexcept try {
     // With nobody on a local port, TCP may pick that port for us and connect us to ourselves.
     if (route_.local == route_.remote) return user_.ended(Ending::nobody_listens);
     if (outcome == FrameExchange::Outcome::closed) return closed_without_reply();
-    if (outcome == FrameExchange::Outcome::malformed) {
+    if (outcome == FrameExchange::Outcome::wrong_key) return key_refused();
+    if (outcome != FrameExchange::Outcome::frame) {
         return give_up(Ending::failed, exchange_->explain(outcome));
     }
+    route_.encrypted = socket_.tls() != nullptr;
     const std::vector<std::byte> frame = exchange_->take_frame();
     take_reply(mpa::decode(mpa::FrameType::reply, frame));
 } catch (const std::exception& error) {
@@ -87,7 +97,8 @@ void Initiator::exchanged(FrameExchange::Outcome outcome) noexcept try {
 
 void Initiator::closed_without_reply() {
     const char* cause = exchange_->explain(FrameExchange::Outcome::closed);
-    if (socket_.converted()) return give_up(Ending::failed, cause);
+    const bool hello_unanswered = services_.keyring && !exchange_->received_any();
+    if (socket_.converted()) return give_up(Ending::failed, hello_unanswered ? no_tls : cause);
     if (!exchange_->sent_any()) {
         const int error = connect_error_ != 0 ? connect_error_ : exchange_->error();
         if (error == ECONNREFUSED) return user_.ended(Ending::nobody_listens);
@@ -97,17 +108,33 @@ void Initiator::closed_without_reply() {
                        os::describe(error));
     }
     if (is_unreachable(exchange_->error())) return give_up(Ending::unreachable, cause);
-    if (request_.revision == 1 || exchange_->received_any()) return give_up(Ending::failed, cause);
+    if (exchange_->received_any()) return give_up(Ending::failed, cause);
+    reached_peer_ = true;
+    if (hello_unanswered) {
+        // A crowded listener may have given our place to another.
+        return std::exchange(hello_repeated_, true) ? give_up(Ending::failed, no_tls) : connect();
+    }
+    if (request_.revision == 1) return give_up(Ending::failed, no_mpa);
     // That is how a responder that knows only revision 1 answers (RFC 6581 §10).
     log::info("{} closed the connection; trying MPA revision 1", route_.remote);
-    reached_peer_ = true;
     request_.revision = 1;
     request_.enhancement.reset();
     connect();
 }
 
+void Initiator::key_refused() {
+    if (socket_.converted() || ++key_ == services_.keyring->size()) {
+        return give_up(Ending::failed, exchange_->explain(FrameExchange::Outcome::wrong_key));
+    }
+    reached_peer_ = true;
+    connect();
+}
+
 void Initiator::take_reply(const mpa::Frame& reply) {
     if (reply.reject && reply.enhancement == provider_refusal) {
+        if (std::ranges::equal(reply.private_data, key_needed)) {
+            return give_up(Ending::failed, "it needs a key, and this adapter has no key_file");
+        }
         return give_up(Ending::failed,
                        "the peer's provider refused it: its backlog is full, it lacks resources, "
                        "or its program closed without answering");

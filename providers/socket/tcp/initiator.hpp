@@ -13,7 +13,9 @@ public:
     Initiator(Services& services, ChannelUser& user, TcpSocket socket, Bytes private_data);
 
     void release() noexcept override;
-    bool reached_peer() const override { return reached_peer_ || exchange_->sent_any(); }
+    bool reached_peer() const override {
+        return reached_peer_ || (exchange_ && exchange_->sent_any());
+    }
     const Route& route() const override { return route_; }
     const Capabilities& capabilities() const override { return services_.transport.capabilities(); }
 
@@ -23,6 +25,7 @@ private:
     void send_request();
     void exchanged(FrameExchange::Outcome outcome) noexcept;
     void closed_without_reply();
+    void key_refused();
     void take_reply(const mpa::Frame& reply);
     void give_up(Ending ending, const char* cause) noexcept;
 
@@ -35,6 +38,8 @@ private:
     std::optional<FrameExchange> exchange_;
     int connect_error_ = 0;
     bool reached_peer_ = false;
+    std::size_t key_ = 0; // the one on offer
+    bool hello_repeated_ = false;
 };
 
 } // namespace dapple

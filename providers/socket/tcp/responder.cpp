@@ -1,6 +1,7 @@
 #include "providers/socket/tcp/responder.hpp"
 
 #include "providers/socket/tcp/startup.hpp"
+#include "udapl/os/tcp.hpp"
 
 #include <list>
 
@@ -15,6 +16,10 @@ constexpr Duration request_time_limit = 10s;
 /// to a new one once it has had its chance.
 constexpr std::size_t max_newcomers = 256;
 constexpr Duration fair_chance = 200ms;
+/// A handshake takes a round trip more. Its ClientHello is answered only if it was made with the
+/// key, but that may be a replay.
+constexpr std::size_t max_keyed_newcomers = 512;
+constexpr Duration chance_once_answered = 1s;
 constexpr Duration accept_pause = 20ms;
 constexpr int max_accepts_per_turn = 16;
 
@@ -23,19 +28,24 @@ public:
     TcpRequest(Services& services, TcpSocket socket, std::vector<std::byte> frame)
         : services_(services),
           socket_(std::move(socket)),
-          route_{Path::tcp, socket_.local_address(), socket_.remote_address()},
+          route_{Path::tcp, socket_.local_address(), socket_.remote_address(),
+                 socket_.tls() != nullptr},
           frame_(std::move(frame)),
           request_(mpa::decode(mpa::FrameType::request, frame_)) {}
 
-    ~TcpRequest() override {
+    ~TcpRequest() override { refuse({}); }
+
+    /// In the provider's name.
+    void refuse(Bytes cause) noexcept {
         if (!socket_ || !request_.enhancement) return;
         try {
-            mpa::Frame reply = rejection({});
+            mpa::Frame reply = rejection(cause);
             reply.enhancement = provider_refusal;
             socket_.send(mpa::encode(reply));
         } catch (const std::bad_alloc&) {
             // The close alone refuses too, after one more try by the peer.
         }
+        socket_.close();
     }
 
     const Route& route() const override { return route_; }
@@ -60,7 +70,7 @@ private:
     mpa::Frame acceptance(std::uint16_t ord, Bytes private_data) const {
         mpa::Frame reply{.type = mpa::FrameType::reply,
                          .revision = request_.revision,
-                         .crc = request_.crc || services_.settings.crc,
+                         .crc = request_.crc || wants_crc(services_.settings),
                          .private_data = private_data};
         if (const auto& asked = request_.enhancement) {
             // A Read comes first: it is the RTR that carries a Dapple initiator's mark.
@@ -91,12 +101,16 @@ private:
 };
 
 /// Null if the peer has gone, or memory has.
-std::unique_ptr<ConnectionRequest> make_request(Services& services, TcpSocket& socket,
-                                                FrameExchange& exchange) noexcept try {
+std::unique_ptr<TcpRequest> make_request(Services& services, TcpSocket& socket,
+                                         FrameExchange& exchange) noexcept try {
     return std::make_unique<TcpRequest>(services, std::move(socket), exchange.take_frame());
 } catch (const std::exception& error) {
     log::warn("dropping a connection request: {}", error.what());
     return nullptr;
+}
+
+void refuse_keyless(Services& services, TcpSocket& socket, FrameExchange& exchange) noexcept {
+    if (const auto request = make_request(services, socket, exchange)) request->refuse(key_needed);
 }
 
 class PortListener final : public Listener, public Disposable {
@@ -104,7 +118,7 @@ public:
     PortListener(Services& services, const os::Address& address, ListenerUser& user)
         : services_(services),
           user_(user),
-          socket_(address.family()),
+          socket_(os::tcp::make_socket(address.family(), services.multipath)),
           watch_(services.strand, [this](os::Readiness) { accept_some(); }),
           pause_(services.strand, [this] { watch_.change(os::readable); }) {
         socket_.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
@@ -130,9 +144,10 @@ public:
 private:
     /// A connection whose Request has not come yet.
     struct Newcomer {
-        Newcomer(PortListener& listener, os::Socket accepted)
+        Newcomer(PortListener& listener, os::Socket accepted, const os::Address& its_peer)
             : socket(std::move(accepted)),
-              exchange(listener.services_.strand, socket, {}, mpa::FrameType::request,
+              peer(its_peer),
+              exchange(listener.services_, socket, {}, mpa::FrameType::request,
                        [&listener, this](Outcome outcome) { listener.settle(*this, outcome); }),
               time_limit(listener.services_.strand,
                          [&listener, this] { listener.settle(*this, Outcome::closed); }) {
@@ -140,7 +155,12 @@ private:
                 std::min<Duration>(request_time_limit, listener.services_.settings.peer_timeout));
         }
 
+        bool has_had_its_chance(Time now) const {
+            return now - arrival > (exchange.sent_any() ? chance_once_answered : fair_chance);
+        }
+
         TcpSocket socket;
+        os::Address peer;
         FrameExchange exchange;
         Timer time_limit;
         Time arrival = Clock::now();
@@ -148,12 +168,19 @@ private:
     };
 
     void accept_some() noexcept {
+        const std::size_t most = services_.keyring ? max_keyed_newcomers : max_newcomers;
         for (int turn = 0; turn < max_accepts_per_turn; ++turn) {
-            if (newcomers_.size() >= max_newcomers) return make_room();
+            if (newcomers_.size() >= most) return make_room();
             try {
-                os::Socket accepted = socket_.accept();
+                os::Address peer;
+                os::Socket accepted = socket_.accept(&peer);
                 if (!accepted) return;
-                const auto place = newcomers_.emplace(newcomers_.end(), *this, std::move(accepted));
+                if (!services_.settings.allows(peer)) {
+                    services_.refusals.report(peer, Refusals::not_allowed);
+                    continue;
+                }
+                const auto place =
+                    newcomers_.emplace(newcomers_.end(), *this, std::move(accepted), peer);
                 place->place = place;
             } catch (const std::exception&) {
                 return make_room();
@@ -162,8 +189,12 @@ private:
     }
 
     void make_room() noexcept {
-        if (!newcomers_.empty() && Clock::now() - newcomers_.front().arrival > fair_chance) {
-            return newcomers_.pop_front();
+        const auto oldest = std::ranges::find_if(
+            newcomers_,
+            [now = Clock::now()](const Newcomer& each) { return each.has_had_its_chance(now); });
+        if (oldest != newcomers_.end()) {
+            newcomers_.erase(oldest);
+            return;
         }
         watch_.change(0);
         pause_.start(accept_pause);
@@ -173,6 +204,10 @@ private:
         std::unique_ptr<ConnectionRequest> request;
         if (outcome == Outcome::frame) {
             request = make_request(services_, newcomer.socket, newcomer.exchange);
+        } else if (services_.keyring && outcome != Outcome::closed) {
+            services_.refusals.report(newcomer.peer, newcomer.exchange.explain(outcome));
+            if (outcome == Outcome::keyless)
+                refuse_keyless(services_, newcomer.socket, newcomer.exchange);
         } else {
             log::info("port {}: dropping a connection that sent no MPA Request", port_);
         }
@@ -198,7 +233,7 @@ public:
           port_(socket_.local_address().port()),
           peer_(socket_.remote_address()),
           time_limit_(services.strand, [this] { time_out(); }),
-          exchange_(std::in_place, services.strand, socket_,
+          exchange_(std::in_place, services, socket_,
                     std::vector(final_message.begin(), final_message.end()),
                     mpa::FrameType::request, [this](Outcome outcome) { settle(outcome); }) {
         start_clock();
@@ -229,6 +264,7 @@ private:
     }
 
     void settle(Outcome outcome) noexcept {
+        if (outcome == Outcome::keyless) refuse_keyless(services_, socket_, *exchange_);
         if (outcome != Outcome::frame) return give_up(exchange_->explain(outcome));
         settled_ = true;
         auto request = make_request(services_, socket_, *exchange_);
@@ -261,6 +297,10 @@ Held<Listener> listen_on_port(Services& services, const os::Address& address, Li
 
 Held<Listener> listen_on_socket(Services& services, TcpSocket socket, Bytes final_message,
                                 ListenerUser& user) {
+    if (const os::Address peer = socket.remote_address(); !services.settings.allows(peer)) {
+        services.refusals.report(peer, Refusals::not_allowed);
+        fail(DAT_PRIVILEGES_VIOLATION);
+    }
     return Held<Listener>(new SocketListener(services, std::move(socket), final_message, user));
 }
 

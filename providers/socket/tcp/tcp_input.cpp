@@ -46,7 +46,7 @@ bool TcpLink::read_input() noexcept {
         flush();
     }
     input_.return_if_empty();
-    if (paused_ && user_) update_watch();
+    if ((paused_ || socket_.holds_input()) && user_) update_watch();
     return came;
 }
 

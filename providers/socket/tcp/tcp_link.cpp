@@ -24,7 +24,8 @@ TcpLink::TcpLink(Services& services, Strand& strand, const TcpSocket& socket, Fr
       output_(services.buffers),
       crc_(framing.crc),
       input_(services.buffers),
-      liveness_timer_(strand, [this] { check_liveness(); }) {
+      liveness_timer_(strand, [this] { check_liveness(); }),
+      held_input_(strand, [this] { on_ready(os::readable); }) {
     watch_.start(socket.get(), os::readable);
 }
 
@@ -36,6 +37,7 @@ void TcpLink::take_over(TcpSocket& socket, const Route& route, Bytes frame) noex
         output_error_ = ECONNRESET;
         socket_.shut_down(SHUT_RDWR);
     }
+    if (socket_.holds_input()) update_watch();
 }
 
 void TcpLink::allow_long_segments() noexcept {
@@ -52,6 +54,7 @@ void TcpLink::update_watch() noexcept {
     os::Readiness events = blocked_ ? os::writable : 0U;
     if (!input_ended_) events |= reading() ? os::readable : os::peer_closed;
     watch_.change(events);
+    if (socket_.holds_input() && (events & os::readable)) held_input_.start({});
 }
 
 void TcpLink::watch_again() noexcept try {
@@ -144,6 +147,7 @@ void TcpLink::abort() noexcept {
     watch_.stop();
     unwatched_ = false;
     liveness_timer_.stop();
+    held_input_.stop();
     deactivate();
     drop();
     socket_.close();

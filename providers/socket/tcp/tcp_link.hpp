@@ -105,6 +105,7 @@ private:
 
     Liveness liveness_;
     Timer liveness_timer_; // it also retries a watch that failed
+    Timer held_input_;     // for input that the descriptor will not signal
 };
 
 } // namespace dapple

@@ -100,21 +100,21 @@ void TcpLink::send_from_source(Outbound& message) {
 
 void TcpLink::flush() noexcept {
     if (!user_ || blocked_) return;
-    if (!output_.empty()) {
+    if (!output_.empty() || socket_.holds_output()) {
         const std::size_t offered = output_.size();
         const os::Transfer transfer = socket_.send(output_.bytes());
         output_.consume(transfer.ended ? offered : transfer.size);
         output_.return_if_empty();
         account_output(transfer, offered);
     }
-    if (finishing_ && !blocked_ && !std::exchange(shut_down_, true)) socket_.shut_down(SHUT_WR);
+    if (finishing_ && !blocked_ && !std::exchange(shut_down_, true)) socket_.end_output();
 }
 
 /// A failure is left for the input to report, which may yet find the peer's goodbye.
 void TcpLink::account_output(const os::Transfer& transfer, std::size_t offered) noexcept {
     if (transfer.ended) {
         output_error_ = transfer.error;
-    } else if (transfer.size < offered) {
+    } else if (transfer.size < offered || socket_.holds_output()) {
         blocked_ = true;
         update_watch();
     }

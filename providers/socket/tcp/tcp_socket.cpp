@@ -77,7 +77,13 @@ void TcpSocket::close() noexcept {
         set_option(SOL_SOCKET, SO_RCVLOWAT, programs_low_water_mark_);
         ConvertedSockets::all().remove(inode_);
     }
+    tls_.reset();
     Socket::operator=(Socket());
+}
+
+void TcpSocket::end_output() noexcept {
+    if (tls_) tls_->close(*this);
+    shut_down(SHUT_WR);
 }
 
 /// An outage may begin with the first probe, so the last must leave `peer_timeout` after that one.
@@ -88,6 +94,7 @@ void TcpSocket::keep_alive(seconds peer_timeout) noexcept {
 }
 
 void TcpSocket::enter_rdma_mode(seconds peer_timeout, bool within_host) noexcept {
+    if (tls_) tls_->read_ahead();
     os::tcp::send_at_once(*this);
     set_option(SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
     if (converted_) {

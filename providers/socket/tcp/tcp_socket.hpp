@@ -1,14 +1,18 @@
 #pragma once
 
+#include "providers/socket/tls/tls_stream.hpp"
 #include "udapl/os/clock.hpp"
 #include "udapl/os/socket.hpp"
 
 #include <algorithm>
+#include <array>
+#include <memory>
 #include <optional>
 
 namespace dapple {
 
-/// The socket of one connection: our own, or a duplicate of the program's.
+/// The socket of one connection, our own or a duplicate of the program's, and the byte stream on
+/// it: plain, or inside TLS.
 ///
 /// Closing a duplicate does not end the connection while the program keeps its copy. So once it has
 /// been claimed it is shut down as well, unless it is given back.
@@ -32,6 +36,29 @@ public:
     void give_back() noexcept;
     void close() noexcept;
 
+    /// From here on, the stream runs inside TLS.
+    void encrypt(std::unique_ptr<tls::TlsStream> stream) noexcept { tls_ = std::move(stream); }
+    /// Null for a plain stream.
+    tls::TlsStream* tls() const { return tls_.get(); }
+
+    os::Transfer send(Bytes bytes) noexcept {
+        return tls_ ? tls_->send(*this, one_piece(bytes)) : Socket::send(bytes);
+    }
+    os::Transfer send(std::span<const iovec> pieces) noexcept {
+        return tls_ ? tls_->send(*this, pieces) : Socket::send(pieces);
+    }
+    os::Transfer receive(MutableBytes space) noexcept {
+        return tls_ ? tls_->receive(*this, one_piece(space)) : Socket::receive(space);
+    }
+    os::Transfer receive(std::span<const iovec> pieces) noexcept {
+        return tls_ ? tls_->receive(*this, pieces) : Socket::receive(pieces);
+    }
+    /// Some of what `send` took needs another `send`, if only of nothing, once there is room.
+    bool holds_output() const { return tls_ && tls_->holds_output(); }
+    /// `receive` has something to report, although the descriptor may not be readable.
+    bool holds_input() const { return tls_ && tls_->holds_input(); }
+    void end_output() noexcept;
+
     /// Makes the kernel end an idle connection, but only in an outage longer than `peer_timeout`.
     void keep_alive(std::chrono::seconds peer_timeout) noexcept;
     /// Sets the options of an RDMA connection. From here on a close is a reset, so that a peer that
@@ -41,6 +68,11 @@ public:
     void close_gently() noexcept;
 
 private:
+    static std::array<iovec, 1> one_piece(Bytes bytes) {
+        return {{{const_cast<std::byte*>(bytes.data()), bytes.size()}}};
+    }
+
+    std::unique_ptr<tls::TlsStream> tls_;
     bool converted_ = false;
     bool claimed_ = false;
     bool came_with_input_ = false;
