@@ -58,6 +58,8 @@ ServicePoint* ServicePoint::listening_on(Ia& ia, DAT_CONN_QUAL qualifier) {
 }
 
 void ServicePoint::request_arrived(std::unique_ptr<ConnectionRequest> request) noexcept {
+    // Every transport refuses such a request sooner. None may get round the key by forgetting to.
+    if (adapter().settings.keyed() && !request->route().encrypted) return;
     ++ia().counters[DCNT_IA_CM_REQ_RX];
     if (!evd_) return;
     // The EVD's length is the backlog.
