@@ -21,4 +21,10 @@ target_link_libraries(bench-regions PRIVATE dat2)
 add_custom_target(bench-programs
     DEPENDS dapple bench-bare-tcp bench-bare-line bench-idle bench-regions bench-threads)
 
+if(TARGET dapple_openssl)
+    add_executable(bench-bare-tls bare_tls.cpp)
+    target_link_libraries(bench-bare-tls PRIVATE dapple_openssl)
+    add_dependencies(bench-programs bench-bare-tls)
+endif()
+
 add_subdirectory(instructions)

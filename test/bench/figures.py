@@ -111,6 +111,16 @@ class Figures:
         server = (f"{self.bin}/bench-bare-tcp", mode, str(size), str(self.count(path, kind, size)))
         return Figure(f"bare TCP ({mode})", UNITS[kind], pair(path, server, (*server, "@")))
 
+    def keyed(self, figure: Figure) -> Figure:
+        return figure.under("env", f"DAPPLE_KEY_FILE={self.build}/test/key")
+
+    def bare_tls(self) -> Figure:
+        return Figure("bare TLS", "MiB/s", Run((f"{self.bin}/bench-bare-tls", str(10 + int(1000 * self.seconds)))))
+
+    def two_links(self, multipath: str) -> Figure:
+        command = ("python3", f"{HERE.parent}/security/two_links.py", str(self.build), multipath, str(5 * self.seconds))
+        return Figure(f"multipath={multipath}", "MiB/s", Run(command))
+
     def line(self) -> Figure:
         return Figure("a bare cache line", "us", Run((f"{self.bin}/bench-bare-line", str(int(3e6 * self.seconds)))))
 

@@ -130,5 +130,16 @@ def scale_targets(f: Figures, connections: int) -> list[Target]:
     return targets
 
 
+def network_targets(f: Figures, connections: int) -> list[Target]:
+    poll = f.dapple("tcp", "latency", "send")
+    return [
+        Target("key-poll", f.keyed(poll), poll, at_most=1.25),
+        Target("key-bandwidth", f.keyed(f.dapple("tcp", "bandwidth", "write", size=MIB)), f.bare_tls(), at_least=0.9),
+        Target("key-crowd-memory", f.keyed(f.idle("tcp", connections, "kib_each", "KiB each")), None),
+        Target("multipath", f.two_links("on"), f.two_links("off"), at_least=1.7),
+    ]
+
+
 def make_targets(f: Figures, connections: int) -> list[Target]:
-    return [*tcp_targets(f), *cable_targets(f), *shm_targets(f), *cost_targets(f), *scale_targets(f, connections)]
+    return [*tcp_targets(f), *cable_targets(f), *shm_targets(f), *cost_targets(f), *scale_targets(f, connections),
+            *network_targets(f, connections)]
