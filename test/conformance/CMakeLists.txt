@@ -20,6 +20,18 @@ function(conformance_run adapter path address)
                 --no-skips --time-scale 3 --gtest_brief=1)
 endfunction()
 
+# two_hosts(NAME LABEL): a function of two_hosts.py.
+function(two_hosts name label)
+    dapple_test(conformance.two-hosts.${name} ISOLATED LABEL ${label} TIMEOUT 900
+        COMMAND ${DAPPLE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/two_hosts.py ${PROJECT_BINARY_DIR} ${name})
+endfunction()
+
+if(NOT DAPPLE_KIT)
+    two_hosts(sample release)
+    two_hosts(mishaps release)
+    two_hosts(suite full)
+endif()
+
 conformance_run(tcp tcp 127.0.0.1)
 conformance_run(shm shm 127.0.0.1)
 conformance_run(tcp-nocrc tcp 127.0.0.1 LABEL full)

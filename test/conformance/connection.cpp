@@ -197,15 +197,15 @@ PAIR_TEST(Connection, a_refused_accept_or_reject_leaves_the_request_and_the_ep_u
 }
 
 PAIR_TEST(Connection, queries_report_real_addresses_and_ports) {
-    const std::string host = host_of(limits.ia_address_ptr);
+    const std::string peer = peer_host();
     const Arrival arrival = request(ep);
     const DAT_CR_PARAM of_request = passive ? query(arrival.cr_handle) : DAT_CR_PARAM{};
-    if (passive) CHECK_TEXT(host_of(of_request.remote_ia_address_ptr), host);
+    if (passive) CHECK_TEXT(host_of(of_request.remote_ia_address_ptr), peer);
     complete(ep, arrival.cr_handle);
 
     const DAT_EP_PARAM mine = ep.query();
-    CHECK_TEXT(host_of(mine.local_ia_address_ptr), host);
-    CHECK_TEXT(host_of(mine.remote_ia_address_ptr), host);
+    CHECK_TEXT(host_of(mine.local_ia_address_ptr), host_of(limits.ia_address_ptr));
+    CHECK_TEXT(host_of(mine.remote_ia_address_ptr), peer);
     CHECK(mine.local_port_qual != 0 && mine.local_port_qual != mine.remote_port_qual);
     CHECK_EQ(exchange(mine.local_port_qual), mine.remote_port_qual);
     if (passive) CHECK_EQ(mine.local_port_qual, arrival.conn_qual);

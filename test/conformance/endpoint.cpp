@@ -22,8 +22,10 @@ SOLO_TEST(Ep, query_reports_what_was_created) {
     CHECK_EQ(param.request_evd_handle, ep.requests);
     CHECK_EQ(param.connect_evd_handle, ep.connections);
     CHECK_TEXT(host_of(param.local_ia_address_ptr), host_of(limits.ia_address_ptr));
-    CHECK(param.ep_attr.max_recv_dtos >= queue_depth && param.ep_attr.max_recv_iov >= 4);
-    CHECK(param.ep_attr.max_request_dtos >= queue_depth && param.ep_attr.max_request_iov >= 4);
+    const DAT_COUNT segments = usual_attributes().max_recv_iov;
+    CHECK(param.ep_attr.max_recv_dtos >= queue_depth && param.ep_attr.max_recv_iov >= segments);
+    CHECK(param.ep_attr.max_request_dtos >= queue_depth &&
+          param.ep_attr.max_request_iov >= segments);
 }
 
 PAIR_TEST(Ep, default_attributes_work_and_can_be_passed_back) {
@@ -192,7 +194,8 @@ struct States : Side {
                   Where where = here()) {
         for (const DAT_EP_STATE state : every_state) {
             const bool frozen = state == completion_pending || state == disconnect_pending;
-            if ((frozen && !in_software()) || (state == tentative && !makes_endpoints())) continue;
+            if ((frozen && !can_freeze_peer()) || (state == tentative && !makes_endpoints()))
+                continue;
             in_case("in DAT_EP_STATE " + std::to_string(state));
             enter(state);
             if (passive && std::count(legal.begin(), legal.end(), state) != 0) {

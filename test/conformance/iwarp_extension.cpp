@@ -16,14 +16,21 @@ namespace {
 struct IwarpExtension : Side {
     IwarpExtension() {
         need(provider_attribute(DAT_IW_ATTR_SSP) == "TRUE", "the iWARP extension");
-        fd = open_stream(AF_INET, passive);
+        fd = open_stream(usual_family(), passive);
     }
 
-    // A TCP connection to the peer over loopback.
+    int usual_family() const {
+        return between_hosts() ? limits.ia_address_ptr->sa_family : AF_INET;
+    }
+
+    // A TCP connection to the peer: over loopback, or between the adapters' addresses.
     int open_stream(int family, bool listening) {
         Target at{};
         at.storage.ss_family = family;
-        if (family == AF_INET) {
+        if (between_hosts()) {
+            need(family == usual_family(), "an adapter with an IPv6 address");
+            at = target_at(limits.ia_address_ptr, 0).with_port();
+        } else if (family == AF_INET) {
             reinterpret_cast<sockaddr_in&>(at.storage).sin_addr.s_addr = htonl(INADDR_LOOPBACK);
         } else {
             reinterpret_cast<sockaddr_in6&>(at.storage).sin6_addr = in6addr_loopback;
@@ -153,7 +160,7 @@ PAIR_TEST(IwarpExtension, point_2_an_ssp_reserves_its_ep_and_is_a_handle_like_an
 }
 
 PAIR_TEST(IwarpExtension, point_2_the_passive_side_may_be_the_one_that_called) {
-    fd = open_stream(AF_INET, active);
+    fd = open_stream(usual_family(), active);
     expect_conversion_works();
 }
 
@@ -399,7 +406,7 @@ PAIR_TEST(IwarpExtension, point_9_only_a_connected_tcp_socket_is_accepted) {
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, local_pair) == 0 && pipe(pipe_ends) == 0);
     Target own{};
     socklen_t size = sizeof own.storage;
-    const int datagram = socket(AF_INET, SOCK_DGRAM, 0);
+    const int datagram = socket(usual_family(), SOCK_DGRAM, 0);
     CHECK(getsockname(fd, own.address(), &size) == 0 &&
           connect(datagram, own.address(), size) == 0);
     for (const int wrong :

@@ -210,7 +210,8 @@ PAIR_TEST(Legacy, rule_12_addresses_are_plain_ipv4_and_their_port_is_ignored) {
     const DAT_CONN_QUAL decoy = vacant_target().qualifier;
     reinterpret_cast<sockaddr_in*>(limits.ia_address_ptr)->sin_port = htons(decoy);
     establish(ep); // The target is a copy of that address, port and all.
-    CHECK_TEXT(host_of(ep.query().remote_ia_address_ptr), host);
+    const std::string peer = peer_host();
+    CHECK_TEXT(host_of(ep.query().remote_ia_address_ptr), peer);
     expect_working(ep);
 }
 
@@ -320,14 +321,16 @@ PAIR_TEST(Legacy, rule_19_a_connect_may_slightly_precede_the_listen) {
     for (const Deadline deadline; !from_passive(deadline.passed());) {
         ep = make_ep();
         arrivals = make_evd(DAT_EVD_CR_FLAG);
-        const Target target = from_passive(vacant_target());
-        const std::uint64_t start = microseconds_now();
+        const Target vacant = vacant_target();
+        meet();
+        const std::uint64_t start = microseconds_now(); // Two hosts have two clocks.
+        const Target target = from_passive(vacant);
         if (active) OK(ep.connect(target));
-        const std::uint64_t called = exchange(start);
+        meet();
         if (passive) sleep_for(moment);
         if (passive)
             OK(dat_psp_create(ia, target.qualifier, arrivals, DAT_PSP_CONSUMER_FLAG, &psp));
-        if (from_passive(microseconds_now() - called < slightly)) {
+        if (from_passive(microseconds_now() - start < slightly)) {
             return complete(ep, passive ? next_arrival().cr_handle : nullptr);
         }
     }

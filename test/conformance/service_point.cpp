@@ -48,6 +48,7 @@ SOLO_TEST(ServicePoint, create_refuses_bad_flags_and_an_evd_without_the_cr_flag)
 }
 
 PAIR_TEST(ServicePoint, a_qualifier_in_use_is_refused_to_every_process) {
+    need(!between_hosts(), "a second process on this host");
     const DAT_CONN_QUAL taken = from_passive(listen()).qualifier;
     RETURNS(dat_psp_create(ia, taken, arrivals, DAT_PSP_CONSUMER_FLAG, &psp), DAT_CONN_QUAL_IN_USE);
     RETURNS(dat_rsp_create(ia, taken, ep, arrivals, &rsp), DAT_CONN_QUAL_IN_USE);

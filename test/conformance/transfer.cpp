@@ -48,6 +48,7 @@ struct Transfer : DatLengths, Side {
     };
 
     Scattered scatter(std::initializer_list<std::size_t> parts) const {
+        need(std::ssize(parts) <= limits.max_iov_segments_per_dto, "posts of four segments");
         Scattered message;
         for (const std::size_t size : parts) {
             // The other fields of an empty segment must be ignored.

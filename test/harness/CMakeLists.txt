@@ -11,13 +11,13 @@ function(harness_library name)
     target_link_libraries(${name} PUBLIC ${arg_USES})
 endfunction()
 
-harness_library(harness_checks SOURCES channel.cpp check.cpp timing.cpp
+harness_library(harness_checks SOURCES channel.cpp check.cpp other_host.cpp timing.cpp
     USES dat_headers fmt::fmt Threads::Threads)
 harness_library(harness_fixtures
     SOURCES adapter.cpp buffer.cpp check_return.cpp endpoint.cpp environment.cpp side.cpp
     USES harness_checks dat2)
 # The runner with one of its two command lines. Only these include GoogleTest.
-harness_library(conformance_harness SOURCES conformance_main.cpp runner.cpp
+harness_library(conformance_harness SOURCES conformance_main.cpp facts.cpp runner.cpp
     USES harness_fixtures GTest::gtest)
 if(DAPPLE_KIT)
     return()

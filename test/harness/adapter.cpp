@@ -4,7 +4,13 @@
 
 #include <algorithm>
 
+#include "test/harness/other_host.hpp"
+
 namespace dapple::test {
+
+bool between_hosts() {
+    return other_host().has_value();
+}
 
 Adapter::Adapter(std::string name, DAT_COUNT its_evd_length) : usual_evd_length(its_evd_length) {
     OK(dat_ia_open(name.data(), usual_evd_length, &async_evd, &ia));
@@ -47,18 +53,19 @@ DAT_RMR_HANDLE Adapter::make_rmr(Where where) const {
 }
 
 DAT_EP_ATTR Adapter::usual_attributes() const {
+    const DAT_COUNT segments = std::min(4, limits.max_iov_segments_per_dto);
     return {.service_type = DAT_SERVICE_TYPE_RC,
             .max_message_size = limits.max_message_size,
             .max_rdma_size = limits.max_rdma_size,
             .max_recv_dtos = queue_depth,
             .max_request_dtos = queue_depth,
-            .max_recv_iov = 4,
-            .max_request_iov = 4,
+            .max_recv_iov = segments,
+            .max_request_iov = segments,
             .max_rdma_read_in = 4,
             .max_rdma_read_out = 4,
             .srq_soft_hw = DAT_HW_DEFAULT,
             .max_rdma_read_iov = std::min(4, limits.max_iov_segments_per_rdma_read),
-            .max_rdma_write_iov = 4};
+            .max_rdma_write_iov = segments};
 }
 
 Endpoint Adapter::with_evds(Endpoint evds) const {
@@ -131,8 +138,13 @@ void Adapter::need_held_sends() const {
     need(in_software() || !over_tcp(), "receiver-not-ready retries (an iWARP device)");
 }
 
+bool Adapter::can_freeze_peer() const {
+    return in_software() && !between_hosts();
+}
+
 void Adapter::need_freezable_peer() const {
     need(in_software(), "a way to pause the peer (a device answers for a stopped process)");
+    need(!between_hosts(), "a way to pause the peer (it is on another host)");
 }
 
 } // namespace dapple::test

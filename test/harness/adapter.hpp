@@ -6,6 +6,9 @@
 
 namespace dapple::test {
 
+// Whether the two sides of a test are on different hosts.
+bool between_hosts();
+
 // An open IA and a PZ, with the objects that can be made of them. Closing the IA frees those.
 struct Adapter {
     static constexpr DAT_COUNT evd_length = 128;
@@ -46,6 +49,7 @@ struct Adapter {
     bool has_srqs() const { return provider.srq_supported == DAT_TRUE; }
     bool makes_endpoints() const { return provider.ep_creator != DAT_PSP_CREATES_EP_NEVER; }
     void need_held_sends() const;
+    bool can_freeze_peer() const;
     void need_freezable_peer() const;
 
     DAT_COUNT usual_evd_length;

@@ -1,9 +1,11 @@
 // Runs each test in children of its own. The runner never opens an adapter, so nothing that a
-// provider does can reach it or the next test.
+// provider does can reach it or the next test. Between two hosts, each runner has one side of a
+// pair.
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,7 +16,7 @@
 #include <optional>
 #include <span>
 
-#include "test/harness/process.hpp"
+#include "test/harness/other_host.hpp"
 
 namespace dapple::test {
 namespace {
@@ -38,6 +40,7 @@ private:
         sigemptyset(&child_signal_);
         sigaddset(&child_signal_, SIGCHLD);
         sigprocmask(SIG_BLOCK, &child_signal_, nullptr);
+        if (split()) child_ended_ = signalfd(-1, &child_signal_, SFD_CLOEXEC);
     }
 
     void TearDown() override {
@@ -46,13 +49,22 @@ private:
             kill(report.pid, SIGKILL);
             waitpid(report.pid, nullptr, 0);
         }
-        for (const int socket : sockets_) close(socket);
+        for (const int descriptor : {sockets_[0], sockets_[1], child_ended_}) close(descriptor);
         munmap(reports_.data(), shared_size);
     }
 
+    bool split() const { return processes_ == 2 && other_host(); }
+    static int far_side() { return other_host()->runs_active_sides() ? 0 : 1; }
+
     void TestBody() override {
+        try {
+            if (other_host()) keep_step();
+        } catch (const OtherHost::Lost& error) {
+            if (split()) return publish(outcome_at(Verdict::failed, where_, error.what()));
+        }
         std::fflush(nullptr);
         for (int side = 0; side < processes_; ++side) {
+            if (split() && side == far_side()) continue;
             reports_[side].file = where_.file;
             reports_[side].line = where_.line;
             const pid_t child = fork();
@@ -60,7 +72,16 @@ private:
             if (child == 0) run(side);
             reports_[side].pid = child;
         }
-        supervise();
+        try {
+            publish(split() ? with_other_hosts(supervise()) : supervise());
+        } catch (const OtherHost::Lost& error) {
+            publish(outcome_at(Verdict::failed, where_, error.what()));
+        }
+    }
+
+    static void keep_step() {
+        const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+        other_host()->agree_on(fmt::format("{}.{}", test.test_suite_name(), test.name()));
     }
 
     [[noreturn]] void run(int side) {
@@ -74,28 +95,27 @@ private:
         std::exit(0); // Not _exit: coverage and sanitizers do their work at exit.
     }
 
-    // Returns once every child has passed, or at the first that has not.
-    void supervise() {
+    // Returns once every child has passed, or at the first of either host's that has not.
+    Outcome supervise() {
         const auto limit =
             std::chrono::seconds(options().time_limit_seconds) * options().time_scale;
         auto deadline = Clock::now() + limit;
-        for (int running = processes_; running > 0;) {
+        for (int running = split() ? 1 : processes_; running > 0;) {
             int status = 0;
             const pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED);
             if (child <= 0) {
                 for (Report& report : reports_) {
                     // A child of the test's own may have concluded it.
-                    if (report.concluded()) return conclude(report);
+                    if (report.concluded()) return conclusion(report);
                     if (report.beat.exchange(false) && options().heartbeat_renews_time_limit) {
                         deadline = Clock::now() + limit;
                     }
                 }
+                const Report& stuck = reports_[0].pid != 0 ? reports_[0] : reports_[1];
                 if (Clock::now() > deadline) {
-                    const Report& stuck = reports_[0].pid != 0 ? reports_[0] : reports_[1];
                     return blame(stuck, fmt::format("still running after {} s", limit.count()));
                 }
-                const timespec tick{0, 100'000'000};
-                sigtimedwait(&child_signal_, nullptr, &tick);
+                if (!pause()) return outcome_at(Verdict::running, {stuck.file, stuck.line}, "");
                 continue;
             }
             Report& report = child == reports_[0].pid ? reports_[0] : reports_[1];
@@ -105,16 +125,55 @@ private:
             }
             report.pid = 0;
             --running;
-            if (report.concluded()) return conclude(report);
+            if (report.concluded()) return conclusion(report);
             if (const auto why = fault(report, status)) return blame(report, *why);
         }
+        return {};
     }
 
-    void conclude(const Report& report) const {
-        if (report.verdict == Verdict::skipped && !options().skips_fail) {
-            GTEST_SKIP() << report.reason.data();
+    // Waits a little for a child to end. Returns false if the other host has ended the test.
+    bool pause() const {
+        constexpr std::chrono::milliseconds tick(100);
+        const timespec wait{0, split() ? 0 : std::chrono::nanoseconds(tick).count()};
+        bool goes_on = true;
+        if (split()) {
+            const auto& theirs = other_host()->relay(sockets_[far_side()], child_ended_, tick);
+            goes_on = !theirs || theirs->verdict == Verdict::passed;
         }
-        blame(report, report.reason.data());
+        sigtimedwait(&child_signal_, nullptr, &wait);
+        return goes_on;
+    }
+
+    // Both hosts come to the same result. A side that skips may make the other fail.
+    Outcome with_other_hosts(const Outcome& own) const {
+        const Outcome theirs = other_host()->conclude(sockets_[far_side()], own);
+        if (own.verdict == Verdict::skipped) return own;
+        if (theirs.verdict == Verdict::skipped) return theirs;
+        Outcome result = own.verdict == Verdict::failed ? own : theirs;
+        const Outcome& other = own.verdict == Verdict::failed ? theirs : own;
+        if (other.verdict == Verdict::running) {
+            result.why += fmt::format("\nThe other side had reached {}:{}", other.file, other.line);
+        } else if (other.verdict == Verdict::failed) {
+            result.why += fmt::format("\n{}:{}: {}", other.file, other.line, other.why);
+        }
+        return result;
+    }
+
+    static Outcome outcome_at(Verdict verdict, Where where, std::string why) {
+        return {verdict, where.file, where.line, std::move(why)};
+    }
+
+    Outcome conclusion(const Report& report) const {
+        if (report.verdict == Verdict::skipped && !options().skips_fail) {
+            return outcome_at(Verdict::skipped, report.concluded_at, report.reason.data());
+        }
+        return blame(report, report.reason.data());
+    }
+
+    static void publish(const Outcome& outcome) {
+        if (outcome.verdict == Verdict::passed) return;
+        if (outcome.verdict == Verdict::skipped) GTEST_SKIP() << outcome.why;
+        ADD_FAILURE_AT(outcome.file.c_str(), outcome.line) << outcome.why;
     }
 
     static std::optional<std::string> fault(const Report& report, int status) {
@@ -125,17 +184,17 @@ private:
         return fmt::format("exited with status {}", WEXITSTATUS(status));
     }
 
-    void blame(const Report& report, std::string why) const {
+    Outcome blame(const Report& report, std::string why) const {
         if (report.current_case[0] != '\0') why += fmt::format(" [{}]", report.current_case.data());
-        if (processes_ == 2) {
-            const bool active = &report == reports_.data();
+        const bool active = &report == reports_.data();
+        if (processes_ == 2) why = fmt::format("{} side: {}", active ? "Active" : "Passive", why);
+        if (processes_ == 2 && !split()) {
             const Report& other = reports_[active ? 1 : 0];
-            why = fmt::format("{} side: {}\nThe other side had reached {}:{}",
-                              active ? "Active" : "Passive", why, other.file.load(),
-                              other.line.load());
+            why += fmt::format("\nThe other side had reached {}:{}", other.file.load(),
+                               other.line.load());
         }
         const Where at = report.concluded() ? report.concluded_at : Where{report.file, report.line};
-        ADD_FAILURE_AT(at.file, at.line) << why;
+        return outcome_at(Verdict::failed, at, why);
     }
 
     int processes_;
@@ -144,6 +203,7 @@ private:
     std::span<Report> reports_;
     int sockets_[2] = {-1, -1}; // Held open here, so that a child never meets an end of stream.
     sigset_t child_signal_{};
+    int child_ended_ = -1; // That signal, as a descriptor.
 };
 
 } // namespace

@@ -33,6 +33,10 @@ void Side::meet(Where where) {
     exchange('m', where);
 }
 
+std::string Side::peer_host(Where where) {
+    return host_of(exchange(target_at(limits.ia_address_ptr, 0), where).address());
+}
+
 // Does this side's half of the meeting in finish().
 void Side::take_leave(Verdict verdict) {
     if (this_process().peer != nullptr) CHECK_EQ(::send(this_process().peer_socket, "m", 1, 0), 1);
@@ -51,6 +55,7 @@ void Side::exit_with_everything_open() {
 }
 
 void Side::freeze_peer() {
+    need_freezable_peer();
     Report& peer = *this_process().peer;
     CHECK(eventually([&] { return peer.pid > 0; }));
     peer.stopped = false;

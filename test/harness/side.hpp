@@ -63,6 +63,9 @@ struct Side : Adapter {
         return passive ? value : theirs;
     }
 
+    // The address of the peer's adapter, as text.
+    std::string peer_host(Where where = here());
+
     // One side's calls. The first two end its process; neither side may use the channel after.
     [[noreturn]] void die();
     [[noreturn]] void exit_with_everything_open();
