@@ -36,7 +36,15 @@ void CompletionQueue::detach(std::uint32_t pair) noexcept {
 }
 
 bool CompletionQueue::poll() noexcept {
+    return poll(os::Uncancellable());
+}
+
+void Completions::collect() noexcept {
     const os::Uncancellable uncancellable;
+    for (const auto& [queue, pairs] : feeds_) queue->poll(uncancellable);
+}
+
+bool CompletionQueue::poll(const os::Uncancellable&) noexcept {
     if (first_ == last_) {
         const int count = ibv_poll_cq(queue_.get(), batch_size, fetched_.get());
         if (count <= 0) return false;

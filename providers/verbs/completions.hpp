@@ -3,6 +3,7 @@
 #pragma once
 
 #include "providers/verbs/device.hpp"
+#include "udapl/os/cancellation.hpp"
 #include "udapl/progress/sources.hpp"
 
 #include <boost/container/flat_map.hpp>
@@ -42,6 +43,8 @@ public:
     void detach(std::uint32_t pair) noexcept;
 
     bool poll() noexcept override;
+    /// A driver may make a system call, or print, when it meets an error.
+    bool poll(const os::Uncancellable&) noexcept;
     bool arm() noexcept override;
     /// The channel says that this queue has something.
     void notified() noexcept;
@@ -104,9 +107,7 @@ public:
     void add_feed(CompletionQueue& queue) { ++feeds_[&queue]; }
     void remove_feed(CompletionQueue& queue) noexcept;
 
-    void collect() noexcept override {
-        for (const auto& [queue, pairs] : feeds_) queue->poll();
-    }
+    void collect() noexcept override;
 
 private:
     CompletionChannel& channel_;

@@ -1,5 +1,6 @@
 #include "providers/verbs/data_path.hpp"
 
+#include "udapl/flatten.hpp"
 #include "udapl/os/thread.hpp"
 
 namespace dapple::verbs {
@@ -248,7 +249,7 @@ void DataPath::refused(std::uint64_t id, int error) noexcept {
     owner_.pair_failed("the device refused a work request", os::describe(std::abs(error)));
 }
 
-void DataPath::completed(const ibv_wc& completion) noexcept {
+DAPPLE_FLATTEN void DataPath::completed(const ibv_wc& completion) noexcept {
     const std::uint64_t kind = completion.wr_id % kinds;
     if (kind == in_order || kind == late_read) {
         if (completion.status != IBV_WC_SUCCESS) [[unlikely]]

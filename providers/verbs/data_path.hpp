@@ -77,16 +77,16 @@ private:
     void post_other(Work& request, ibv_send_wr& wr) noexcept;
     int post_split_read(Work& request, ibv_send_wr& wr) noexcept;
     int post_bind(ibv_send_wr& wr) noexcept;
-    std::optional<std::uint64_t> post_own(ibv_wr_opcode opcode) noexcept;
+    [[gnu::noinline]] std::optional<std::uint64_t> post_own(ibv_wr_opcode opcode) noexcept;
     void refused(std::uint64_t id, int error) noexcept;
 
     void completed(const ibv_wc& completion) noexcept override;
     void solicited() noexcept override;
     void faulted(ibv_event_type event) noexcept override;
-    void hold(const ibv_wc& completion) noexcept;
+    [[gnu::noinline]] void hold(const ibv_wc& completion) noexcept;
     void request_done(std::uint64_t id) noexcept;
     void retire_requests() noexcept;
-    void request_failed(std::uint64_t id, ibv_wc_status status) noexcept;
+    [[gnu::noinline]] void request_failed(std::uint64_t id, ibv_wc_status status) noexcept;
     void receive_done(const ibv_wc& completion) noexcept;
 
     const Device& device_;

@@ -7,7 +7,9 @@
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
+#include <unistd.h>
 #include <array>
 #include <cstring>
 
@@ -113,26 +115,25 @@ void Socket::connect(std::string_view name) {
     check(::connect(get(), address.get(), address.size), "connect");
 }
 
+// The C library's own four are cancellation points, which makes a short message 3% dearer.
+
 Transfer Socket::send(Bytes bytes) noexcept {
-    const Uncancellable uncancellable;
-    return sent(::send(get(), bytes.data(), bytes.size(), send_flags));
+    return sent(syscall(SYS_sendto, get(), bytes.data(), bytes.size(), send_flags, nullptr, 0));
 }
 
 Transfer Socket::send(std::span<const iovec> pieces) noexcept {
-    const Uncancellable uncancellable;
     const msghdr message = message_of(pieces);
-    return sent(sendmsg(get(), &message, send_flags));
+    return sent(syscall(SYS_sendmsg, get(), &message, send_flags));
 }
 
 Transfer Socket::receive(MutableBytes space) noexcept {
-    const Uncancellable uncancellable;
-    return received(recv(get(), space.data(), space.size(), MSG_DONTWAIT));
+    return received(
+        syscall(SYS_recvfrom, get(), space.data(), space.size(), MSG_DONTWAIT, nullptr, nullptr));
 }
 
 Transfer Socket::receive(std::span<const iovec> pieces) noexcept {
-    const Uncancellable uncancellable;
     msghdr message = message_of(pieces);
-    return received(recvmsg(get(), &message, MSG_DONTWAIT));
+    return received(syscall(SYS_recvmsg, get(), &message, MSG_DONTWAIT));
 }
 
 Transfer Socket::send(Bytes bytes, const Descriptor& passenger) noexcept {

@@ -4,7 +4,7 @@ namespace dapple::shm {
 namespace {
 
 /// Below this, the system calls and the offer cost more than a second copy.
-constexpr std::size_t least_piece = 96 * kibibyte;
+constexpr std::size_t least_piece = 48 * kibibyte;
 constexpr std::size_t most_part = 256 * kibibyte;
 
 std::uint32_t count_parts(std::size_t size) {

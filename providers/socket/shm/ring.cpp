@@ -21,7 +21,7 @@ constexpr std::size_t lines_per_report = ring_lines / 4;
 constexpr std::size_t max_bulk_piece = 32 * kibibyte;
 constexpr std::size_t bulk_reservation = largest_page;
 /// In a stream, a line is claimed this many records before it is written.
-constexpr std::size_t prefetch_distance = 6;
+constexpr std::size_t prefetch_distance = 3;
 
 static_assert(lines_per_report + max_record_lines + last_lines <= ring_lines,
               "a reader that has read everything has reported enough for any record");

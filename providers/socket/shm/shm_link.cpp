@@ -7,10 +7,11 @@ namespace {
 
 /// One link reads or writes no more records than this before others have their turn.
 constexpr std::size_t max_records_per_turn = 64;
-/// So many records with none in return are a burst to their writer, and a stream to their reader.
+/// So many records with only acknowledgements in return are a burst to their writer, and a stream
+/// to their reader.
 constexpr std::size_t burst_records = 4;
 constexpr std::size_t stream_records = 32;
-constexpr Duration head_start = 3us;
+constexpr Duration head_start = 700ns;
 
 /// The doorbell is heard by its edge, so its bytes can be read in bunches. They must never fill the
 /// peer's socket, whose buffer has the size of ours and is charged far less than a page for each.
@@ -48,12 +49,13 @@ void ShmLink::start(LinkUser& user) noexcept {
 DAPPLE_FLATTEN bool ShmLink::send(Outbound& message) {
     if (blocked_) return false;
     giver_.advance(message);
+    const bool carries_data = message.remaining > 0;
     try {
         const bool offered = message.remaining > max_inline_payload && offer(message);
         for (std::size_t turn = 0;
              !offered && turn < max_records_per_turn && writer_.write(message); ++turn) {
             written_ = true;
-            count_record();
+            if (carries_data) count_record();
             if (message.finished()) return true;
             flush(); // the reader can start on this part
         }
@@ -207,10 +209,8 @@ bool ShmLink::read_when_due() noexcept {
     next_look_.reset();
     const std::size_t count = read_records(max_records_per_turn);
     if (count == 0) return false;
-    unanswered_ += count;
-    unprompted_ = 0;
     if (user_) user_->input_delivered();
-    if (count < max_records_per_turn && unanswered_ > stream_records) {
+    if (count < max_records_per_turn && unanswered_ > stream_records && !writer_may_wait_) {
         next_look_ = Clock::now() + head_start;
     }
     return true;
@@ -222,6 +222,11 @@ std::size_t ShmLink::read_records(std::size_t most) noexcept {
         for (; count < most && user_ && (!paused_ || peer_gone_); ++count) {
             const auto record = reader_.front();
             if (!record) break;
+            writer_may_wait_ = record->header.requests_ack() || record->payload.empty();
+            if (!record->payload.empty()) {
+                ++unanswered_;
+                unprompted_ = 0;
+            }
             if (record->offered == 0) [[likely]] {
                 user_->segment_arrived(record->header, record->payload);
             } else if (!take_offer(*record)) {

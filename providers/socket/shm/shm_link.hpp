@@ -67,10 +67,11 @@ private:
     std::uint32_t window_key_ = 0;
     bool lends_ = false; // it is one of `lenders_`
     Watch watch_;
-    LinkUser* user_ = nullptr;   // null before the start and after the close
-    bool written_ = false;       // since the last flush
-    std::size_t unanswered_ = 0; // records read since this side last wrote
-    std::size_t unprompted_ = 0; // records written since it last read
+    LinkUser* user_ = nullptr;     // null before the start and after the close
+    bool written_ = false;         // since the last flush
+    std::size_t unanswered_ = 0;   // records read since this side last wrote
+    std::size_t unprompted_ = 0;   // records written since it last read
+    bool writer_may_wait_ = false; // for an answer to the last record read
     std::optional<Time> next_look_;
     int max_unread_rings_;
     int unread_rings_ = 0; // asked for since the socket was last emptied
