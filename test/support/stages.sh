@@ -23,6 +23,22 @@ stage() {
         "$( ((bad)) && echo FAILED || echo ok)" $((SECONDS - start)) "$good" "$bad" $((missed)))")
 }
 
+# begin_behind COMMAND...: starts it on the processor time that the next stages leave idle.
+# `stage NAME finish_behind` then waits for it, and shows its output.
+begin_behind() {
+    behind_log=$(mktemp)
+    (nice -n 19 "$@" && echo 0 >&3 || echo $? >&3) </dev/null &>"$behind_log" 3>"$behind_log.status" &
+    behind=$!
+}
+
+finish_behind() {
+    tail --lines +1 --follow --pid "$behind" "$behind_log"
+    local status
+    status=$(<"$behind_log.status")
+    rm "$behind_log" "$behind_log.status"
+    return "${status:-1}"
+}
+
 summarise() {
     printf '%s\n' '' '==== Summary' "${stage_lines[@]}"
     echo "$passed passed, $failed failed, $skipped skipped"
