@@ -28,7 +28,7 @@ struct Services : Pinned {
     bool multipath; ///< asked for, and to be had
 
     BufferPool buffers;
-    Backlog backlog;
+    Backlog backlog{settings.keyed()};
     List<Stream, Stream> streams;
 
     int open_offers = 0;

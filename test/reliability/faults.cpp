@@ -118,7 +118,9 @@ BARE_TEST(network, a_flipped_bit_breaks_the_connection_and_its_message_never_com
                 CHECK(sink.blank());
             }
         }
-        CHECK(intact * fpdu_size <= bit / 8 && bit / 8 < (intact + 2) * fpdu_size);
+        // With a key, the messages before it in the same record are lost too.
+        const bool keyed = host.provider_attribute("DAPPLE_SETTING_KEY_FILE") != "none";
+        CHECK(intact * fpdu_size <= bit / 8 && (keyed || bit / 8 < (intact + 2) * fpdu_size));
     }
 }
 

@@ -13,18 +13,21 @@ namespace dapple {
 /// gets some. It may pass its share by one segment. All workers use it.
 class Backlog : Pinned {
 public:
+    /// A connection inside TLS also holds records, which are not counted here.
+    explicit Backlog(bool keyed = false) : room_((keyed ? 32 : 48) * mebibyte) {}
+
     /// What one connection may hold now.
     std::size_t share() const {
-        const std::size_t left = room - std::min(room, used_.load(std::memory_order_relaxed));
+        const std::size_t left = room_ - std::min(room_, used_.load(std::memory_order_relaxed));
         return std::min(largest_share, left / 4);
     }
     void take(std::size_t bytes) noexcept;
     void give_back(std::size_t bytes) noexcept;
 
 private:
-    static constexpr std::size_t room = 48 * mebibyte;
     static constexpr std::size_t largest_share = 4 * mebibyte;
 
+    std::size_t room_;
     std::atomic<std::size_t> used_ = 0;
     std::atomic<bool> swollen_ = false;
 };

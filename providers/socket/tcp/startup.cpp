@@ -103,6 +103,8 @@ void FrameExchange::on_ready() noexcept {
 
 std::optional<FrameExchange::Outcome> FrameExchange::advance() {
     if (stage_ == Stage::before_tls && is_initiator()) {
+        // After a round trip the peer delays its ACK, and with that pending no keep-alive is sent.
+        if (!socket_.converted()) socket_.limit_retransmission(services_.settings.peer_timeout);
         begin_handshake(services_.keyring->initiate(key_));
     }
     if (stage_ == Stage::handshake) return shake_hands();

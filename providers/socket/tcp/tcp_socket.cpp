@@ -93,14 +93,17 @@ void TcpSocket::keep_alive(seconds peer_timeout) noexcept {
     os::tcp::keep_alive(*this, quiet_period(peer_timeout), interval, probes);
 }
 
+/// Retransmissions come at doubling intervals, and one must follow the longest outage.
+void TcpSocket::limit_retransmission(seconds peer_timeout) noexcept {
+    os::tcp::set_user_timeout(*this, 2 * (peer_timeout + recovery));
+}
+
 void TcpSocket::enter_rdma_mode(seconds peer_timeout, bool within_host) noexcept {
     if (tls_) tls_->read_ahead();
     os::tcp::send_at_once(*this);
     set_option(SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
-    if (converted_) {
-        os::tcp::uncork(*this);
-        os::tcp::set_user_timeout(*this, 0s);
-    }
+    if (converted_) os::tcp::uncork(*this);
+    if (converted_ || tls_) os::tcp::set_user_timeout(*this, 0s);
 
     // Within one host nothing is congested, and BBR's pacing and modelling only cost time.
     if (within_host) os::tcp::use_plain_congestion_control(*this);

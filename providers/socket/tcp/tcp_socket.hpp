@@ -61,6 +61,8 @@ public:
 
     /// Makes the kernel end an idle connection, but only in an outage longer than `peer_timeout`.
     void keep_alive(std::chrono::seconds peer_timeout) noexcept;
+    /// The same for one whose start-up frame goes unacknowledged, until `enter_rdma_mode`.
+    void limit_retransmission(std::chrono::seconds peer_timeout) noexcept;
     /// Sets the options of an RDMA connection. From here on a close is a reset, so that a peer that
     /// is not reading still learns of this process's death.
     void enter_rdma_mode(std::chrono::seconds peer_timeout, bool within_host) noexcept;

@@ -4,6 +4,7 @@
 #include "udapl/os/log.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace dapple::tls {
 namespace {
@@ -35,7 +36,7 @@ public:
         MutableBytes room = scratch;
         while (!room.empty() && !empty()) {
             const Bytes part = advance(room.size());
-            std::ranges::copy(part, room.data());
+            std::memcpy(room.data(), part.data(), part.size());
             room = room.subspan(part.size());
         }
         return scratch.first(scratch.size() - room.size());
@@ -97,7 +98,7 @@ Status TlsStream::shake_hands(os::Socket& socket) {
         status =
             with_wire(output_.space(), [&](Wire& wire) { return session_->shake_hands(wire); });
         if (status != Status::done) flush(socket);
-    } while (status == Status::starved && !output_end_.ended && fetch(socket));
+    } while (status == Status::starved && !output_end_.ended && fetch(socket, 0));
     input_.return_if_empty();
     output_.return_if_empty();
     if (status == Status::done) wanted_ = record_header_size;
@@ -177,7 +178,7 @@ os::Transfer TlsStream::receive(os::Socket& socket, std::span<const iovec> piece
 /// Moves `space` past what it has put there.
 void TlsStream::fill(os::Socket& socket, MutableBytes& space) {
     while (!space.empty() && !input_end_.ended) {
-        if (starved_ && (drained_ || !fetch(socket))) {
+        if (starved_ && (drained_ || !fetch(socket, reads_ahead_ ? space.size() : 0))) {
             if (input_end_.ended && input_end_.error == 0) input_end_.error = ECONNRESET;
             return;
         }
@@ -195,9 +196,10 @@ void TlsStream::fill(os::Socket& socket, MutableBytes& space) {
     }
 }
 
-/// Says whether anything came.
-bool TlsStream::fetch(os::Socket& socket) {
-    const MutableBytes space = input_.space().first(reads_ahead_ ? full_flight : wanted_);
+/// Says whether anything came. A user that is short of room asks for little, so `ahead` follows
+/// what it asks for, and a connection that is held back keeps little here.
+bool TlsStream::fetch(os::Socket& socket, std::size_t ahead) {
+    const MutableBytes space = input_.space().first(wanted_ + std::min(ahead, full_flight));
     const os::Transfer transfer = socket.receive(space);
     if (transfer.ended) input_end_ = transfer;
     input_.append(transfer.size);

@@ -49,7 +49,7 @@ private:
     Status with_wire(MutableBytes room, const Call& call);
     os::Transfer fail_output(os::Socket& socket, int error) noexcept;
     bool flush(os::Socket& socket) noexcept;
-    bool fetch(os::Socket& socket);
+    bool fetch(os::Socket& socket, std::size_t ahead);
     void fill(os::Socket& socket, MutableBytes& space);
 
     std::unique_ptr<Session> session_;
