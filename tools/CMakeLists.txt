@@ -10,7 +10,8 @@ add_executable(dapple
     command/main.cpp command/doctor.cpp command/environment.cpp command/examine_adapters.cpp
     command/examine_limits.cpp command/examine_peer.cpp command/examine_program.cpp
     command/info.cpp command/loader.cpp command/meeting.cpp command/perf.cpp command/process.cpp
-    command/run.cpp command/survey.cpp command/examine_network.cpp command/keygen.cpp)
+    command/run.cpp command/survey.cpp command/examine_network.cpp command/keygen.cpp
+    command/examine_variables.cpp)
 target_compile_definitions(dapple PRIVATE DAPPLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dapple PRIVATE dapple_perf Boost::program_options nlohmann_json::nlohmann_json
                                      ${CMAKE_DL_LIBS})

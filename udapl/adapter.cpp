@@ -69,8 +69,8 @@ DAT_COUNT Adapter::limit(DAT_HANDLE_TYPE type) const {
     }
 }
 
-Bytes Adapter::private_data(DAT_COUNT size, const void* data, int position) const {
-    require_argument(within(size, 0, capabilities_.max_private_data), position);
+Bytes Adapter::private_data(DAT_COUNT size, const void* data, int position, DAT_COUNT room) const {
+    require_argument(within(size, 0, std::max(capabilities_.max_private_data, room)), position);
     require_argument(data || size == 0, position + 1);
     return {static_cast<const std::byte*>(data), static_cast<std::size_t>(size)};
 }

@@ -67,7 +67,7 @@ public:
         regions.gather(work, std::span(triplets, count), pz, right);
     }
     /// Checks private data, whose size is the argument at `position`.
-    Bytes private_data(DAT_COUNT size, const void* data, int position) const;
+    Bytes private_data(DAT_COUNT size, const void* data, int position, DAT_COUNT room = 0) const;
 
     std::uint64_t next_connection_number() { return ++connections_; }
 

@@ -9,6 +9,7 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <charconv>
+#include <climits>
 #include <cstdlib>
 #include <optional>
 #include <utility>
@@ -45,8 +46,11 @@ std::vector<std::string_view> words_of(std::string_view field) {
 }
 
 std::optional<int> number_in(std::string_view text, int least, int most) {
+    const bool hexadecimal = text.starts_with("0x");
+    if (hexadecimal) text.remove_prefix(2);
     int number = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    const auto [end, error] =
+        std::from_chars(text.begin(), text.end(), number, hexadecimal ? 16 : 10);
     if (error != std::errc() || end != text.end() || number < least || number > most) return {};
     return number;
 }
@@ -66,6 +70,30 @@ bool parse(std::string_view text, std::string_view valid, Choice& value) {
 template <class Choice>
 std::string show(Choice value, std::string_view valid) {
     return std::string(split(valid, "|").at(static_cast<std::size_t>(value)));
+}
+
+/// `valid` starts with "LEAST to MOST".
+bool parse(std::string_view text, std::string_view valid, int& value) {
+    const auto words = split(valid, word_separators);
+    const auto bound = [&](std::size_t word) { return number_in(words[word], 0, INT_MAX).value(); };
+    const auto number = number_in(text, bound(0), bound(2));
+    value = number.value_or(value);
+    return number.has_value();
+}
+
+std::string show(int value, std::string_view valid) {
+    return valid.find("0x") == valid.npos ? std::to_string(value) : fmt::format("{:#x}", value);
+}
+
+bool parse(std::string_view text, std::string_view valid, std::optional<int>& value) {
+    int number = 0;
+    if (text != "auto" && !parse(text, valid, number)) return false;
+    value = text == "auto" ? std::nullopt : std::optional(number);
+    return true;
+}
+
+std::string show(std::optional<int> value, std::string_view valid) {
+    return value ? show(*value, valid) : "auto";
 }
 
 /// `valid` starts with the least number.
@@ -131,13 +159,26 @@ std::string show(const std::vector<os::Subnet>& value, std::string_view) {
     return value.empty() ? "everyone" : text.substr(1);
 }
 
+/// Where a device's setting has an effect.
+enum class Scope { any_device, not_iwarp, rdma_cm, socket_cm };
+
 struct Setting {
+    /// Makes OFA's variables of those names set it too.
+    constexpr Setting ofa(std::string_view names, Scope where) const {
+        Setting result = *this;
+        result.ofa_variables = names;
+        result.scope = where;
+        return result;
+    }
+
     std::string_view key;
     std::string_view default_value;
     std::string_view valid;
     std::string_view help;
     bool (*parse)(std::string_view text, std::string_view valid, Settings&);
     std::string (*show)(const Settings&, std::string_view valid);
+    std::string_view ofa_variables{};
+    Scope scope{};
 };
 
 template <auto Member>
@@ -180,6 +221,43 @@ constexpr std::array all_settings{
     setting<&Settings::allow>("allow", "everyone", "everyone or subnets, as in 192.0.2.0/24,::1",
                               "who may connect"),
     setting<&Settings::multipath>("multipath", "off", "off|on", "use Multipath TCP"),
+    setting<&Settings::pkey>("pkey", "0", "0 to 0xffff", "the partition key")
+        .ofa("DAPL_IB_PKEY", Scope::not_iwarp),
+    setting<&Settings::service_level>("service_level", "auto", "0 to 15, or auto",
+                                      "the service level")
+        .ofa("DAPL_IB_SL", Scope::not_iwarp),
+    setting<&Settings::traffic_class>("traffic_class", "auto", "0 to 255, or auto",
+                                      "the traffic class or type of service")
+        .ofa("DAPL_TCLASS DAPL_CM_TOS", Scope::any_device),
+    setting<&Settings::mtu>("mtu", "auto", "auto|256|512|1024|2048|4096", "the largest packet")
+        .ofa("DAPL_IB_MTU", Scope::socket_cm),
+    setting<&Settings::ack_timer>("ack_timer", "auto", "0 to 31, or auto",
+                                  "the wait for an acknowledgement, as a power of 2 times 4.096 us")
+        .ofa("DAPL_ACK_TIMER", Scope::not_iwarp),
+    setting<&Settings::ack_retry>("ack_retry", "7", "0 to 7",
+                                  "how often an unacknowledged packet is sent again")
+        .ofa("DAPL_ACK_RETRY", Scope::not_iwarp),
+    setting<&Settings::rnr_timer>("rnr_timer", "12", "0 to 31",
+                                  "the code for the wait of a Send that finds no receive")
+        .ofa("DAPL_RNR_TIMER", Scope::not_iwarp),
+    setting<&Settings::rnr_retry>("rnr_retry", "7", "0 to 7",
+                                  "how often such a Send is tried again; 7 is for ever")
+        .ofa("DAPL_RNR_RETRY", Scope::not_iwarp),
+    setting<&Settings::max_inline>("max_inline", "64", "0 to 4096 bytes",
+                                   "the longest Send or Write that goes inline")
+        .ofa("DAPL_MAX_INLINE", Scope::any_device),
+    setting<&Settings::address_timeout_ms>("address_timeout_ms", "4000", "1 to 600000",
+                                           "how long one try at resolving an address takes")
+        .ofa("DAPL_CM_ARP_TIMEOUT_MS", Scope::rdma_cm),
+    setting<&Settings::address_retries>("address_retries", "15", "0 to 1000",
+                                        "how often it is tried again")
+        .ofa("DAPL_CM_ARP_RETRY_COUNT", Scope::rdma_cm),
+    setting<&Settings::route_timeout_ms>("route_timeout_ms", "4000", "1 to 600000",
+                                         "how long one try at resolving a route takes")
+        .ofa("DAPL_CM_ROUTE_TIMEOUT_MS", Scope::rdma_cm),
+    setting<&Settings::route_retries>("route_retries", "15", "0 to 1000",
+                                      "how often it is tried again")
+        .ofa("DAPL_CM_ROUTE_RETRY_COUNT", Scope::rdma_cm),
 };
 
 std::string lower(std::string_view text) {
@@ -294,12 +372,28 @@ Settings::Settings(std::string_view instance_data, std::string_view platform_dat
     }
     log = std::max(log, level_asked_of_ofa());
     for (const Setting& setting : all_settings) {
-        const std::string variable = "DAPPLE_" + upper(setting.key);
-        const std::string_view value = os::environment(variable);
-        if (!value.empty()) reader.set(setting, value, variable);
+        const std::string variables =
+            fmt::format("{} DAPPLE_{}", setting.ofa_variables, upper(setting.key));
+        for (const std::string_view variable : split(variables, " ")) {
+            const std::string_view value = os::environment(std::string(variable));
+            if (!value.empty()) reader.set(setting, value, variable);
+        }
     }
     log::set_level(log);
     reader.complain();
+}
+
+std::string Settings::ofa_variables(bool iwarp, Cm manager) {
+    const bool by_socket = manager == Cm::socket;
+    const Scope other_manager = by_socket ? Scope::rdma_cm : Scope::socket_cm;
+    std::string names = by_socket ? "DAPL_DBG_TYPE DAPL_SCM_NETDEV" : "DAPL_DBG_TYPE";
+    for (const Setting& setting : all_settings) {
+        const bool idle =
+            setting.scope == other_manager || (iwarp && setting.scope == Scope::not_iwarp);
+        if (idle || setting.ofa_variables.empty()) continue;
+        names.append(" ").append(setting.ofa_variables);
+    }
+    return names;
 }
 
 bool Settings::allows(const os::Address& peer) const {

@@ -23,6 +23,9 @@ enum class WriteCompletion { placed, sent };
 /// How a device's connections are set up: by rdma_cm, or over TCP as OFA's libdaploscm does.
 enum class Cm { automatic, rdmacm, socket };
 
+/// Its other values are InfiniBand's codes, from 1 for 256 bytes.
+enum class Mtu { automatic };
+
 struct PortRange {
     std::uint16_t low;
     std::uint16_t high; ///< inclusive
@@ -35,12 +38,16 @@ struct NamedValue {
 
 /// The defaults and the help are in the table in settings.cpp.
 struct Settings {
-    /// Reads fields 7 and 8, then `DAPPLE_<KEY>`. A bad setting is logged and left at its default,
-    /// but one that keeps strangers out throws. The `log` setting takes effect at once.
+    /// Reads fields 7 and 8, then OFA's variables, then `DAPPLE_<KEY>`. A bad setting is logged and
+    /// left at its default, but one that keeps strangers out throws. The `log` setting takes effect
+    /// at once.
     Settings(std::string_view instance_data, std::string_view platform_data);
 
     /// Each setting with the value in force, as `DAPPLE_SETTING_<KEY>`.
     std::vector<NamedValue> attributes() const;
+
+    /// The names of OFA's variables that have an effect on such a device.
+    static std::string ofa_variables(bool iwarp, Cm manager);
 
     /// Whether only peers that hold the key get in.
     bool keyed() const { return !key_file.empty(); }
@@ -65,6 +72,21 @@ struct Settings {
     std::chrono::seconds peer_timeout{};
     DAT_EXTENSION extension{}; ///< DAT_EXTENSION_NONE until the transport is known
     log::Level log{};
+
+    // For a device. One without a value is left to the connection manager.
+    int pkey{}; ///< 0 for the usual partition
+    std::optional<int> service_level;
+    std::optional<int> traffic_class;
+    Mtu mtu{};
+    std::optional<int> ack_timer;
+    int ack_retry{};
+    int rnr_timer{};
+    int rnr_retry{};
+    int max_inline{};
+    int address_timeout_ms{};
+    int address_retries{};
+    int route_timeout_ms{};
+    int route_retries{};
 };
 
 } // namespace dapple

@@ -17,6 +17,11 @@ Owned<rdma_cm_id> CmChannel::create_id(CmHandler& client, rdma_port_space space)
     return Owned<rdma_cm_id>(id);
 }
 
+bool CmChannel::adopt(rdma_cm_id& id) noexcept {
+    draining_.defer(); // events that come along wake nobody
+    return rdma_migrate_id(&id, channel_.get()) == 0;
+}
+
 void CmChannel::drain() noexcept {
     rdma_cm_event* original = nullptr;
     while (rdma_get_cm_event(channel_.get(), &original) == 0) {

@@ -44,12 +44,15 @@ public:
     explicit CmChannel(Strand& strand);
 
     Owned<rdma_cm_id> create_id(CmHandler& client, rdma_port_space space = RDMA_PS_TCP);
+    /// Takes `id` from another channel, with its events, and says whether it could.
+    bool adopt(rdma_cm_id& id) noexcept;
     /// Reports every event that is waiting.
     void drain() noexcept;
 
 private:
     Owned<rdma_event_channel> channel_;
     Watch watch_;
+    Task draining_{[this] { drain(); }};
 };
 
 Route route_of(rdma_cm_id& id);

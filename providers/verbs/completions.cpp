@@ -10,7 +10,9 @@ namespace {
 
 constexpr int batch_size = 32;
 /// Each queue of the pool is four times the size of the one before, so that there are few to poll.
-constexpr int first_capacity = 256;
+/// Devices add an entry and round up to a power of two, and each entry is locked memory.
+constexpr int first_size = 256;
+constexpr int first_size_for_shallow_queues = 64;
 constexpr std::size_t most_doublings = 10;
 
 } // namespace
@@ -132,7 +134,9 @@ CompletionQueue& Completions::queue_with_room(int reservation) {
     for (const auto& queue : pool_) {
         if (queue->room() >= reservation) return *queue;
     }
-    const int usual = first_capacity << std::min(2 * pool_.size(), most_doublings);
+    const bool shallow = 2 * reservation < first_size_for_shallow_queues;
+    const int first = shallow ? first_size_for_shallow_queues : first_size;
+    const int usual = (first << std::min(2 * pool_.size(), most_doublings)) - 1;
     const int capacity = std::max(std::min(usual, channel_.device.limits().max_cqe), reservation);
     return *pool_.emplace_back(std::make_unique<CompletionQueue>(channel_, strand_, capacity));
 }

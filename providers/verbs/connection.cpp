@@ -1,12 +1,14 @@
 #include "providers/verbs/connection.hpp"
 
 #include <fmt/format.h>
+#include <climits>
 
 namespace dapple::verbs {
 namespace {
 
 // Reasons in InfiniBand's REJ message.
 constexpr int invalid_service_id = 8;
+constexpr int stale_connection = 10;
 constexpr int consumer_reject = 28;
 
 /// MPA lets a responder send only after the initiator has, and siw neither holds its requests nor
@@ -16,6 +18,8 @@ constexpr Duration responder_pause = 20ms;
 constexpr std::array<Duration, 4> nudge_delays{10ms, 50ms, 250ms, 2s};
 /// How long a pair may stand still before its end is a failure even though nothing says so.
 constexpr Duration explanation_time = 1s;
+/// Longer than any iWARP driver waits for a silent peer to close.
+constexpr Duration longest_close = 90s;
 
 /// A depth of 0 would turn a stray Read into a hang, and programs often leave it at that.
 std::uint8_t read_depth(DAT_COUNT wanted, DAT_COUNT most) {
@@ -66,8 +70,8 @@ Held<Connection> Connection::connect(Nic& nic, ChannelUser& user, MoveObserver* 
     self->route_ = {Path::verbs, local, remote};
     self->request_data_.assign(private_data.begin(), private_data.end());
     self->id_ = nic.cm.create_id(*self);
-    os::check(rdma_resolve_addr(self->id_.get(), local.get(), remote.get(), resolve_timeout_ms),
-              "rdma_resolve_addr");
+    nic.tuner.apply(*self->id_);
+    self->resolve_address();
     return Held<Connection>(self.release());
 }
 
@@ -91,6 +95,9 @@ Held<Connection> Connection::accept(Nic& nic, ChannelUser& user, MoveObserver* o
 void Connection::cm_event(CmEvent& event) noexcept {
     const std::optional<Event> meaning = event_for(event.type);
     if (!meaning) return;
+    if (may_resolve_again(event)) return handle(Event::resolution_timed_out, {.cm = &event});
+    if (traits_.iwarp && event.type == RDMA_CM_EVENT_DISCONNECTED && event.status == -ECONNRESET)
+        pair_failed("the peer reset it", "it died, or closed with work outstanding");
     if (!life_.released()) data_.pair().take_back(*id_);
     if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
         device_lost();
@@ -117,11 +124,6 @@ void Connection::commit(Bytes private_data) noexcept {
     handle(Event::commit, {.private_data = private_data});
 }
 
-void Connection::abort() noexcept {
-    life_.facts.add(Fact::failed);
-    if (life_.state == State::connecting) suggest_software(log::Level::warn);
-}
-
 void Connection::handle(Event event, const Details& details) noexcept {
     const State from = life_.state;
     try {
@@ -136,9 +138,10 @@ void Connection::handle(Event event, const Details& details) noexcept {
 void Connection::perform(Action action, const Details& details, State from) {
     switch (action) {
     case Action::none: return;
-    case Action::resolve_route:
-        os::check(rdma_resolve_route(id_.get(), resolve_timeout_ms), "rdma_resolve_route");
-        return;
+    case Action::resolve_route: return resolve_route();
+    case Action::resolve_again:
+        log::info("{} for {}; trying again", rdma_event_str(details.cm->type), route_.remote);
+        return details.cm->type == RDMA_CM_EVENT_ADDR_ERROR ? resolve_address() : resolve_route();
     case Action::send_request: return send_request();
     case Action::take_reply: return take_reply(*details.cm);
     case Action::pause: return pause_timer_.start(responder_pause);
@@ -164,7 +167,7 @@ void Connection::perform(Action action, const Details& details, State from) {
                                : "the device stopped the queue pair and gave no reason");
         log_cause(from);
         return report_end(Ending::failed);
-    case Action::stop_pair: return data_.pair().set_error_state();
+    case Action::stop_pair: data_.pair().set_error_state(); return;
     case Action::send_notice: notifier_->send(); return notifier_changed();
     case Action::disconnect:
         // rdma_cm repeats its message until the peer answers, but only while the id lasts.
@@ -176,14 +179,38 @@ void Connection::perform(Action action, const Details& details, State from) {
 
 // Setting up.
 
+void Connection::resolve_address() {
+    os::check(rdma_resolve_addr(id_.get(), route_.local.get(), route_.remote.get(),
+                                nic_.settings.address_timeout_ms),
+              "rdma_resolve_addr");
+}
+
+void Connection::resolve_route() {
+    if (!nic_.device.carries(*id_)) {
+        record_cause("rdma_cm would reach it through another port than this adapter's");
+        nic_.check_address();
+        fail(DAT_INVALID_ADDRESS);
+    }
+    os::check(rdma_resolve_route(id_.get(), nic_.settings.route_timeout_ms), "rdma_resolve_route");
+}
+
+bool Connection::may_resolve_again(const CmEvent& event) noexcept {
+    if (life_.state != State::resolving || event.status != -ETIMEDOUT) return false;
+    if (event.type == RDMA_CM_EVENT_ROUTE_ERROR)
+        return route_retries_++ < nic_.settings.route_retries;
+    // A move has a path already, and does not keep the program waiting for a better one.
+    const int most = std::min(nic_.settings.address_retries, observer_ ? 1 : INT_MAX);
+    return event.type == RDMA_CM_EVENT_ADDR_ERROR && address_retries_++ < most;
+}
+
 rdma_conn_param Connection::parameters(const PrivateData& data) {
     return {.private_data = data.empty() ? nullptr : data.data(),
             .private_data_len = static_cast<std::uint8_t>(data.size()),
             .responder_resources = depths_.in,
             .initiator_depth = depths_.out,
             .flow_control = 1,
-            .retry_count = most_retries,
-            .rnr_retry_count = most_retries,
+            .retry_count = static_cast<std::uint8_t>(nic_.settings.ack_retry),
+            .rnr_retry_count = static_cast<std::uint8_t>(nic_.settings.rnr_retry),
             .srq = data_.pair().get().srq != nullptr,
             .qp_num = data_.pair().number()};
 }
@@ -214,6 +241,8 @@ void Connection::send_request() {
     MarkedData marked{view(request_data_)};
     if (traits_.quirks.loses_data_at_start_and_end)
         depths_.in = std::max(depths_.in, marked_read_depth);
+    if (traits_.iwarp && traits_.quirks.hides_read_depths)
+        depths_.in = static_cast<std::uint8_t>(capabilities().max_reads_in);
     if (!traits_.iwarp) {
         add_notifier();
         marked.mark = notifier_ ? notifier_->number() : 0;
@@ -250,6 +279,8 @@ void Connection::send_reply(const PeerRequest& request, Bytes private_data) {
         depths_.in = std::min(depths_.in, request.depths.in);
     if (!traits_.iwarp || request.depths.out != 0)
         depths_.out = std::min(depths_.out, request.depths.out);
+    if (traits_.iwarp && traits_.quirks.hides_read_depths) // a like caller has offered its most
+        depths_.out = read_depth(depths_.out, capabilities().max_reads_in);
     peer_answers_last_read_ = traits_.iwarp && request.mark;
     const bool hello = peer_answers_last_read_ && !data_.pair().get().srq;
     if (hello) life_.facts.add(Fact::hello_expected);
@@ -304,15 +335,17 @@ DAT_RMR_CONTEXT Connection::bind(Work&, Window& window, const Binding& binding) 
 
 void Connection::report_reject(const CmEvent& event) noexcept {
     const Bytes received = view(event.private_data);
-    if (event.status == (traits_.iwarp ? -ECONNREFUSED : invalid_service_id)) {
-        suggest_software(log::Level::info);
-        return report_end(Ending::nobody_listens);
-    } else if (traits_.iwarp) {
-        // With no data at all, a reject looks like any other close.
+    if (traits_.iwarp) {
         if (!received.empty()) {
             return report_end(Ending::rejected, without_reject_prefix(received).value_or(received));
         }
+        if (event.status == (traits_.quirks.swaps_refusals ? -ECONNREFUSED : -ECONNRESET))
+            return report_end(Ending::nobody_listens);
+        // With no data at all, a reject looks like any other close.
         record_cause("the peer closed the connection without accepting it");
+    } else if (event.status == invalid_service_id || event.status == stale_connection) {
+        // The second passes too: the peer drops the old connection that had this pair's number.
+        return report_end(Ending::nobody_listens);
     } else if (event.status != consumer_reject) {
         record_cause("the peer's connection manager rejected it, with reason {}", event.status);
     } else if (const auto data = without_reject_prefix(decode(received).data)) {
@@ -327,7 +360,6 @@ void Connection::report_cm_error(const CmEvent& event) noexcept {
     const bool rejected = event.type == RDMA_CM_EVENT_REJECTED;
     if (rejected) record_cause("the caller has given up");
     record_cause("{}: {}", rdma_event_str(event.type), os::describe(std::abs(event.status)));
-    if (event.type == RDMA_CM_EVENT_UNREACHABLE) suggest_software(log::Level::warn);
     const bool failed = rejected || event.type == RDMA_CM_EVENT_CONNECT_ERROR;
     report_end(failed ? Ending::failed : Ending::unreachable);
 }
@@ -368,15 +400,6 @@ void Connection::log_cause(State state) noexcept {
     cause_.clear();
 }
 
-/// For a request that no device has taken. On iWARP, the software transport would have.
-void Connection::suggest_software(log::Level level) const noexcept {
-    if (traits_.iwarp || observer_) return;
-    log::write(level,
-               "this adapter is on InfiniBand or RoCE; if the one at {} is not, name "
-               "libdapple-socket.so.2 in this host's dat.conf",
-               fmt::make_format_args(route_.remote));
-}
-
 void Connection::report_end(Ending ending, Bytes private_data) noexcept {
     log_cause(life_.state);
     observer_ ? observer_->move_settled(false) : user_.ended(ending, private_data);
@@ -388,10 +411,11 @@ void Connection::await_delivery() noexcept {
     if (!std::exchange(peer_answers_last_read_, false) ||
         life_.facts.has_any({Fact::failed, Fact::peer_gone, Fact::cm_busy}))
         return;
-    // The connection is about to go, so its last event can wait where it is told from all others.
+    // Meanwhile its last event comes where it is told from all others.
     last_channel_.reset(rdma_create_event_channel());
     if (last_channel_ && rdma_migrate_id(id_.get(), last_channel_.get()) == 0) {
         data_.await_delivery(last_channel_->fd);
+        if (nic_.cm.adopt(*id_)) last_channel_.reset();
     }
 }
 
@@ -412,17 +436,16 @@ void Connection::release() noexcept {
     if (connect_thread_ && std::exchange(connect_thread_, nullptr)->cancel() == 0) {
         handle(Event::handshake_sent);
     }
-    if (!traits_.iwarp) {
-        data_.destroy();
-        end_timer_.start(nic_.settings.linger);
-    }
+    // The pair lasts until the peer knows of the end. Before that, destroying it blocks on iWARP,
+    // and elsewhere lets a new connection have its number.
+    if (!traits_.iwarp) data_.pair().halt();
+    end_timer_.start(traits_.iwarp ? longest_close : nic_.settings.linger);
     handle(Event::release);
 }
 
 void Connection::destroy() noexcept {
-    // On iWARP this is what makes the close an orderly one.
-    if (traits_.iwarp && !knows(Fact::cm_busy)) rdma_disconnect(id_.get());
-    id_.reset();
+    end_timer_.stop();
+    id_.reset(); // on iWARP this resets a connection that is still open
     last_channel_.reset();
     data_.destroy();
     notifier_.reset();

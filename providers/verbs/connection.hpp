@@ -35,9 +35,11 @@ public:
     /// A move reports the addresses of the socket that it came from.
     void take_route(const Route& route) { route_ = {Path::verbs, route.local, route.remote}; }
     void commit(Bytes private_data) noexcept;
-    void device_lost() noexcept {
-        pair_failed("the device is gone", "it has failed or has been removed");
+    void device_lost(const char* why = "it has failed or has been removed") noexcept {
+        pair_failed("the device is of no use", why);
     }
+    /// Whether it has been released, and its iWARP stream has yet to close.
+    bool closing_stream() const { return traits_.iwarp && life_.state == State::disconnecting; }
     /// Cuts short the closing of a released connection.
     void shut_down() noexcept { handle(Event::shutdown); }
 
@@ -45,7 +47,7 @@ public:
     void receive_posted(Work& receive) noexcept override { data_.post_receive(receive); }
     DAT_RMR_CONTEXT bind(Work& request, Window& window, const Binding& binding) override;
     void conclude() noexcept override;
-    void abort() noexcept override;
+    void abort() noexcept override { life_.facts.add(Fact::failed); }
     void release() noexcept override;
     bool reached_peer() const override {
         return life_.state != State::resolving && !connect_thread_;
@@ -71,6 +73,10 @@ private:
     void pair_failed(const char* what, const char* why) noexcept override;
     void notifier_changed() noexcept;
 
+    void resolve_address();
+    void resolve_route();
+    /// Counts the try.
+    bool may_resolve_again(const CmEvent& event) noexcept;
     void send_request();
     void join_connect_thread() noexcept;
     void request_sent(int error) noexcept;
@@ -89,7 +95,6 @@ private:
     template <class... Args>
     void record_cause(fmt::format_string<const Args&...> format, const Args&... arguments) noexcept;
     void log_cause(State state) noexcept;
-    void suggest_software(log::Level level) const noexcept;
     void await_delivery() noexcept;
     void destroy() noexcept;
 
@@ -110,6 +115,8 @@ private:
     std::unique_ptr<CloseNotifier> notifier_;
     std::unique_ptr<ConnectThread> connect_thread_;
 
+    int address_retries_ = 0;
+    int route_retries_ = 0;
     int nudges_ = 0;
     Timer nudge_timer_{nic_.strand, [this] { nudge(); }};
     Timer pause_timer_{nic_.strand, [this] { handle(Event::pause_over); }};

@@ -1,16 +1,15 @@
 #include "providers/verbs/data_path.hpp"
 
 #include "udapl/flatten.hpp"
+#include "providers/verbs/sizing.hpp"
 #include "udapl/os/thread.hpp"
 
 namespace dapple::verbs {
 namespace {
 
-constexpr std::uint32_t usual_inline_size = 64;
 /// In a run of requests whose success nobody wants to hear of, one in so many is signalled.
 constexpr std::uint64_t signal_interval = 16;
-/// A pair in the error state flushes its work in microseconds, unless the device has failed.
-constexpr Duration flush_time = 100ms;
+static_assert(signal_interval <= Device::spare_requests, "the least depth of a send queue");
 constexpr Duration delivery_step = 2ms;
 constexpr int delivery_steps = 500;
 constexpr int steps_per_nudge = 125;
@@ -62,33 +61,20 @@ DataPath::DataPath(Nic& nic, ChannelUser& user, DataPathOwner& owner)
     CompletionQueue* arrivals = shared_ ? &shared_->completions() : nullptr;
     if (queues_->wants_solicited() && !shared_ && !traits_.quirks.ignores_solicited) {
         solicited_arrivals_ = std::make_unique<CompletionQueue>(
-            nic.completion_channel, user.strand(), wanted.max_recv_dtos + 1,
+            nic.completion_channel, user.strand(), wanted.max_recv_dtos + 2,
             CompletionQueue::Wakes::if_solicited);
         arrivals = solicited_arrivals_.get();
     }
     const auto queues_of = [&](CompletionSink* evd) {
         return Completions::of(evd, nic.completion_channel, user.strand());
     };
-    const auto create = [&](std::uint32_t segments, std::uint32_t inline_size) {
-        const std::uint32_t requests = wanted.max_request_dtos * device_.requests_per_operation();
-        const std::uint32_t receives = shared_ ? 0 : wanted.max_recv_dtos + 1;
-        const ibv_qp_cap size{requests + Device::spare_requests, receives, segments,
-                              shared_ ? 0 : segments, inline_size};
-        pair_.emplace(nic, static_cast<CompletionHandler&>(*this), *domain_, size,
-                      QueuePair::CqChoice{queues_of(user.shape().request_evd)},
-                      QueuePair::CqChoice{queues_of(user.shape().receive_evd), arrivals},
-                      shared_ ? shared_->get() : nullptr);
-        inline_limit_ = inline_size;
-    };
-    try {
-        // Programs post more segments than they declare.
-        create(device_.capabilities().max_segments, usual_inline_size);
-    } catch (const Error&) {
-        // Some devices have room for deep queues or for wide entries, but not for both.
-        create(std::max({1, wanted.max_recv_iov, wanted.max_request_iov, wanted.max_rdma_read_iov,
-                         wanted.max_rdma_write_iov}),
-               0);
-    }
+    const PairSize size = size_for(nic, user);
+    pair_.emplace(nic, static_cast<CompletionHandler&>(*this), *domain_, size.on_device,
+                  QueuePair::CqChoice{queues_of(user.shape().request_evd)},
+                  QueuePair::CqChoice{queues_of(user.shape().receive_evd), arrivals},
+                  shared_ ? shared_->get() : nullptr);
+    pair_->stretch(size.requests, size.receives);
+    inline_limit_ = pair_->inline_size();
 }
 
 void DataPath::start_receiving(bool expect_hello) {
@@ -219,12 +205,9 @@ DAT_RMR_CONTEXT DataPath::prepare_bind(MemoryWindow& window, const Binding& bind
 }
 
 int DataPath::post_bind(ibv_send_wr& wr) noexcept {
-    wr = {.wr_id = wr.wr_id, .send_flags = wr.send_flags};
-    const auto& grant = binds_.back();
-    if (grant && grant->needs_bind()) return grant->post_bind(pair_->get(), wr);
-    // The work is done, but its completion has to take its turn.
-    wr.opcode = IBV_WR_RDMA_WRITE;
-    return pair_->post(wr);
+    // Even where the work is done, its completion has to take its turn.
+    wr = {.wr_id = wr.wr_id, .opcode = IBV_WR_RDMA_WRITE, .send_flags = wr.send_flags};
+    return pair_->post_bind(wr, binds_.back().get());
 }
 
 /// Posts an empty operation that is none of the consumer's, and returns its id.
@@ -241,7 +224,7 @@ std::optional<std::uint64_t> DataPath::post_own(ibv_wr_opcode opcode) noexcept {
 }
 
 void DataPath::refused(std::uint64_t id, int error) noexcept {
-    const bool failed = !traits_.quirks.reports_close_as_fault;
+    const bool failed = !traits_.iwarp; // where some devices refuse all work once a close begins
     if (id != receive_buffer && !failure_) {
         failure_ = {id, failed ? DAT_DTO_ERR_LOCAL_EP : DAT_DTO_ERR_FLUSHED};
     }
@@ -354,8 +337,7 @@ void DataPath::settle() noexcept {
     // An unsignalled request is known to have succeeded only when a later one has ended.
     if (!traits_.iwarp && !failure_ && !queues_->requests().empty()) {
         if (posted_ != signalled_) nudge();
-        pair_->set_error_state();
-        pair_->completions().await(pair_->number(), signalled_ + in_order, flush_time);
+        pair_->halt();
     }
     pair_->report_completions();
 

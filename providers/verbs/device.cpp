@@ -3,7 +3,10 @@
 #include "providers/verbs/codec/private_data.hpp"
 #include "providers/verbs/scm/port.hpp"
 #include "providers/verbs/scm/record.hpp"
+#include "providers/verbs/trials.hpp"
+#include "udapl/os/mappings.hpp"
 #include "udapl/os/network.hpp"
+#include "udapl/os/process.hpp"
 
 #include <fmt/format.h>
 #include <algorithm>
@@ -29,16 +32,15 @@ std::optional<Port> port_with(os::Address address) {
     return Port{id->verbs->device->name, id->port_num};
 }
 
-/// Kernels before 5.12 let a fork take registered pages away from the parent.
+/// Kernels before 5.12 let a fork take registered pages away from the parent. rdma-core's remedy
+/// fails to register huge pages, unless it is told to look up the size of every page.
 void protect_from_fork() {
     if (rdma_core::fork_is_safe()) return;
+    if (os::has_huge_pages() && os::environment("RDMAV_HUGEPAGES_SAFE").empty()) {
+        return log::info(
+            "this host has huge pages, so a fork is safe only with RDMAV_HUGEPAGES_SAFE=1");
+    }
     if (const int error = ibv_fork_init()) log::info("ibv_fork_init: {}", os::describe(error));
-}
-
-/// The kernel may flag windows that the driver's library lacks: rxe's in an old rdma-core, for one.
-bool has_windows(ibv_context& context, ibv_mw_type type) {
-    const Owned<ibv_pd> domain = own(ibv_alloc_pd(&context), "ibv_alloc_pd");
-    return Owned<ibv_mw>(ibv_alloc_mw(domain.get(), type)) != nullptr;
 }
 
 /// As in fe80:0000:0000:0000, the way that OFA's provider and ibv_devinfo write identifiers.
@@ -145,6 +147,18 @@ Device::Device(ibv_device& device, std::uint8_t port, const IaAddress& ia_addres
     }
 }
 
+bool Device::carries(const rdma_cm_id& id) const {
+    return id.verbs && id.port_num == port_ &&
+           std::string_view(id.verbs->device->name) == context_->device->name;
+}
+
+Device::Whereabouts Device::find_address() const {
+    const std::optional<Port> port = port_with(ia_address_.published);
+    if (!port) return Whereabouts::nowhere;
+    const bool same = port->number == port_ && port->device == context_->device->name;
+    return same ? Whereabouts::here : Whereabouts::elsewhere;
+}
+
 int Device::requests_per_operation() const {
     if (!traits_.single_segment_reads) return 1;
     return capabilities_.max_segments + (traits_.quirks.cannot_fence_reads ? 1 : 0);
@@ -153,13 +167,15 @@ int Device::requests_per_operation() const {
 void Device::find_capabilities() {
     constexpr int most_reads = RDMA_MAX_INIT_DEPTH - 1; // rdma_cm's fields are bytes
     constexpr unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+    Trials trials(*context_);
     const bool endpoint_windows =
-        (limits_.device_cap_flags & type_2) && has_windows(*context_, IBV_MW_TYPE_2);
+        (limits_.device_cap_flags & type_2) && trials.has_windows(IBV_MW_TYPE_2);
     traits_.zone_windows =
-        (limits_.device_cap_flags & IBV_DEVICE_MEM_WINDOW) && has_windows(*context_, IBV_MW_TYPE_1);
+        (limits_.device_cap_flags & IBV_DEVICE_MEM_WINDOW) && trials.has_windows(IBV_MW_TYPE_1);
     int segments = limits_.max_sge;
     if (!traits_.single_segment_reads) segments = std::min(segments, limits_.max_sge_rd);
     if (limits_.max_srq > 0) segments = std::min(segments, limits_.max_srq_sge);
+    segments = static_cast<int>(trials.most_segments(segments));
 
     capabilities_ = {
         .max_endpoints = limits_.max_qp - traits_.max_close_notifiers,
@@ -184,11 +200,15 @@ void Device::find_capabilities() {
         .atomics = limits_.atomic_cap != IBV_ATOMIC_NONE,
         .read_needs_remote_write = traits_.iwarp && !traits_.quirks.read_sink_is_local,
         .shared_queue_needs_same_zone = traits_.quirks.srq_uses_pd_of_pair,
-        .natural_extension = traits_.iwarp ? DAT_EXTENSION_IW : DAT_EXTENSION_IB};
+        .natural_extension = traits_.iwarp ? DAT_EXTENSION_IW : DAT_EXTENSION_IB,
+        .atomic_result_aligned = traits_.quirks.aligns_atomic_results};
+    if (!traits_.iwarp && cm_ == Cm::rdmacm) {
+        capabilities_.accept_data_room = accept_data_room;
+        capabilities_.reject_data_room = reject_data_room;
+    }
     // Both queues of an endpoint must fit into one completion queue.
-    const int factor = requests_per_operation();
-    capabilities_.max_queue_depth = std::min((limits_.max_qp_wr - spare_requests) / factor,
-                                             (limits_.max_cqe - 2 * spare_requests) / (factor + 1));
+    capabilities_.max_queue_depth =
+        std::min(limits_.max_qp_wr - spare_requests, limits_.max_cqe / 2 - 2 * spare_requests);
 }
 
 std::vector<NamedValue> Device::attributes() const {

@@ -39,6 +39,12 @@ public:
     /// The most work requests that one of the consumer's requests becomes.
     int requests_per_operation() const;
 
+    /// Whether rdma_cm has bound `id` to this port.
+    bool carries(const rdma_cm_id& id) const;
+    enum class Whereabouts { here, elsewhere, nowhere };
+    /// Which port rdma_cm would use for the adapter's address by now.
+    Whereabouts find_address() const;
+
     std::vector<NamedValue> attributes() const;
     void describe(DAT_IA_ATTR& attributes) const;
 

@@ -9,6 +9,7 @@
 #include <rdma/rdma_cma.h>
 #include <cstdlib>
 #include <memory>
+#include <type_traits>
 
 namespace dapple::verbs {
 
@@ -40,10 +41,17 @@ struct Destroy {
 template <class T>
 using Owned = std::unique_ptr<T, Destroy>;
 
+/// Like `os::fail`, but names the locked-memory limit if that may be the cause.
+[[noreturn]] void fail_to_pin(const char* call, int error = errno);
+
+template <class T>
+constexpr bool pins_memory = std::is_same_v<T, ibv_mr> || std::is_same_v<T, ibv_cq> ||
+                             std::is_same_v<T, ibv_qp> || std::is_same_v<T, ibv_srq>;
+
 /// Takes the result of the function named `call`, and throws if that is null.
 template <class T>
 Owned<T> own(T* object, const char* call) {
-    if (!object) os::fail(call);
+    if (!object) pins_memory<T> ? fail_to_pin(call) : os::fail(call);
     return Owned<T>(object);
 }
 

@@ -34,6 +34,7 @@ constexpr Set cm_events{address_resolved, route_resolved, cm_response,    cm_est
 constexpr Row table[] = {
     // Setting up.
     {{resolving},  {address_resolved},            same,       resolve_route},
+    {{resolving},  {resolution_timed_out},        same,       resolve_again},
     {{resolving},  {route_resolved},              connecting, send_request},
     {{connecting}, {cm_response, cm_established}, same,       take_reply},
     {{connecting}, {reply_taken},                 ready,      report_ready},
@@ -64,6 +65,8 @@ constexpr Row table[] = {
 
     // Closing.
     {held,                     {release}, abandoned,     stop_pair,   {F::cm_busy}},
+    {held,                     {release}, disconnecting, disconnect,  {F::iwarp, F::cm_connected},
+                                                                      {F::failed, F::peer_gone}},
     {held,                     {release}, closed,        destroy,     {F::iwarp}},
     {{accepting, established}, {release}, notifying,     send_notice, {F::notice_agreed},
                                                             {F::failed, F::peer_gone, F::move}},
@@ -82,6 +85,7 @@ constexpr Row table[] = {
 Action Lifecycle::step(Event event) noexcept {
     if (event == handshake_sent && facts.has(F::iwarp)) facts.add(F::cm_busy);
     if (cm_events.has(event)) facts.remove(F::cm_busy);
+    if (event == cm_established) facts.add(F::cm_connected);
     if (event == cm_disconnected || (cm_ends.has(event) && !setting_up.has(state))) {
         facts.add(F::peer_gone);
     }

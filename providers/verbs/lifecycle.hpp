@@ -26,6 +26,7 @@ enum class Event {
     // From rdma_cm.
     address_resolved,
     route_resolved,
+    resolution_timed_out, ///< with tries left
     cm_response,
     cm_established,
     cm_rejected,
@@ -54,6 +55,7 @@ enum class Event {
 enum class Action {
     none,
     resolve_route,
+    resolve_again,
     send_request,
     take_reply,
     pause,
@@ -83,8 +85,9 @@ enum class Fact {
     pause_needed,   ///< or else the responder must wait a while
     notice_agreed,  ///< both sides have a `CloseNotifier`
     notice_heard,
-    cm_busy,   ///< on iWARP, destroying anything would block until rdma_cm's next event
-    peer_gone, ///< rdma_cm has told of the peer's end
+    cm_busy,      ///< on iWARP, destroying anything would block until rdma_cm's next event
+    cm_connected, ///< and once this holds, until it tells of the end
+    peer_gone,    ///< rdma_cm has told of the peer's end
     failed,
 };
 

@@ -3,8 +3,8 @@
 namespace dapple::verbs {
 namespace {
 
-/// Requests are taken as they come, and iWARP sets memory aside for each place.
-constexpr int backlog = 256;
+/// The most that Linux allows by default. Beyond it, iWARP rejects a request.
+constexpr int backlog = 1024;
 /// On iWARP, a port that rdma_cm finds free may be in use for TCP.
 constexpr int tries_for_any_port = 16;
 
@@ -13,6 +13,7 @@ public:
     CmListener(Nic& nic, os::Address address, ListenerUser& user) : nic_(nic), user_(user) {
         for (int tries = address.port() == 0 ? tries_for_any_port : 1; tries > 0; --tries) {
             id_ = nic.cm.create_id(*this);
+            nic.tuner.apply(*id_);
             if (rdma_bind_addr(id_.get(), address.get()) == 0 &&
                 rdma_listen(id_.get(), backlog) == 0) {
                 return;
@@ -34,6 +35,10 @@ private:
     void cm_event(CmEvent& event) noexcept override {
         if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) return user_.listener_failed();
         if (!event.new_id) return;
+        if (!nic_.device.carries(*event.new_id)) {
+            log::warn("refusing a request that has come through another port than this adapter's");
+            return nic_.check_address();
+        }
         try {
             user_.request_arrived(std::make_unique<CmRequest>(nic_, event));
         } catch (const std::bad_alloc&) {
@@ -62,10 +67,12 @@ CmRequest::CmRequest(Nic& nic, CmEvent& event)
 
 void CmRequest::reject(Bytes private_data) {
     PrivateData data = with_reject_prefix(private_data);
-    if (!nic_.device.traits().iwarp) {
+    const Traits& traits = nic_.device.traits();
+    if (!traits.iwarp) {
         data = encode({view(data), request_.mark}, Field::reject);
-    } else if (!request_.mark) {
-        // MPA has a bit for this, and a standard peer would take the prefix for data.
+    } else if (!request_.mark && (traits.quirks.swaps_refusals || !private_data.empty())) {
+        // MPA has a bit for this, and a standard peer would take the prefix for data. But hardware
+        // also sets that bit, with no data, for a request that is dropped.
         data.assign(private_data.begin(), private_data.end());
     }
     // It fails only if the peer has gone.

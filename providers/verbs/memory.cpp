@@ -1,12 +1,13 @@
 #include "providers/verbs/memory.hpp"
 
 #include <dat2/dat_ib_extensions.h>
-#include <sys/resource.h>
 
 namespace dapple::verbs {
 namespace {
 
 constexpr unsigned remote_changes = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+/// mlx5 binds no more.
+constexpr std::size_t largest_window = std::size_t{1} << 31;
 
 unsigned remote_access(const Device& device, unsigned rights) {
     unsigned access = 0;
@@ -24,20 +25,8 @@ unsigned with_local_write_if_needed(unsigned access) {
 }
 
 Owned<ibv_mr> pin(ibv_pd* domain, MutableBytes memory, unsigned access) {
-    Owned<ibv_mr> region(rdma_core::register_memory(domain, memory.data(), memory.size(), access));
-    if (region) return region;
-    const int error = errno;
-    rlimit limit{};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    // A limit of zero gives EPERM.
-    if ((error == ENOMEM || error == EPERM) && limit.rlim_cur != RLIM_INFINITY) {
-        log::error(
-            "cannot register {} bytes: the locked-memory limit (RLIMIT_MEMLOCK, ulimit -l) "
-            "is {} bytes for all registrations together",
-            memory.size(), limit.rlim_cur);
-        os::fail("ibv_reg_mr", ENOMEM);
-    }
-    os::fail("ibv_reg_mr", error);
+    return own(rdma_core::register_memory(domain, memory.data(), memory.size(), access),
+               "ibv_reg_mr");
 }
 
 } // namespace
@@ -75,9 +64,12 @@ Grant::Grant(const MemoryWindow& rmr, const Binding& binding, Binder binder) {
     const unsigned access = remote_access(device, binding.rights);
     const bool bindable = (under.access_ & IBV_ACCESS_MW_BIND) != 0;
     const bool one_endpoint = rmr.scope == DAT_RMR_SCOPE_EP;
+    const bool fits = binding.memory.size() <= largest_window;
 
     if (binder == Binder::queue_pair &&
-        (one_endpoint || (bindable && device.traits().zone_windows))) {
+        (one_endpoint || (bindable && fits && device.traits().zone_windows))) {
+        if (!fits) log::warn("on a device, an RMR of endpoint scope spans at most 2 GiB");
+        require(fits, DAT_LENGTH_ERROR);
         if (!bindable || device.traits().quirks.ignores_window_bounds) {
             exact_region_ =
                 pin(domain, binding.memory, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);

@@ -7,7 +7,14 @@ namespace dapple::verbs {
 
 struct Quirks {
     /// By vendor id.
-    enum Driver : std::uint32_t { siw = 0x626d74, rxe = 0xffffff, cxgb4 = 0x1425 } driver{};
+    enum Driver : std::uint32_t {
+        siw = 0x626d74,
+        rxe = 0xffffff,
+        cxgb4 = 0x1425,
+        erdma = 0x1ded,
+        irdma = 0x8086,
+        rdmavt = 0x1175, ///< hfi1 and qib
+    } driver{};
 
     /// rdma_connect makes the TCP connection itself, which takes minutes if the host is silent.
     bool connect_blocks = driver == siw;
@@ -20,9 +27,19 @@ struct Quirks {
     bool cannot_fence_reads = driver == siw || driver == cxgb4;
     /// Unlike other iWARP devices, it needs no remote right on a Read's sink.
     bool read_sink_is_local = driver == siw;
-    /// It refuses a receive with no element, and takes a Read's sink from the first regardless.
-    /// Other devices take an element of length 0 for one of 2 GiB.
-    bool needs_one_element = driver == siw;
+    /// It takes a Read's sink from the first element even if there is none, and siw refuses such a
+    /// receive. Other devices take an element of length 0 for one of 2 GiB.
+    bool needs_one_element = driver == siw || driver == erdma;
+    /// An MPA reject is ECONNRESET and no listener ECONNREFUSED, the other way round from the rest.
+    bool swaps_refusals = driver == siw;
+    /// A request does not show its read depths, and the caller gives up if the reply exceeds them.
+    bool hides_read_depths = driver == irdma;
+    /// It refuses an atomic whose local result is not aligned.
+    bool aligns_atomic_results = driver == rdmavt;
+    /// It flushes as it enters the error state, and ignores what is posted later.
+    bool flushes_only_once = driver == siw;
+    /// It raises no IBV_EVENT_QP_LAST_WQE_REACHED, and keeps a destroyed pair's completions.
+    bool omits_last_wqe_event = driver == siw || driver == rxe;
     /// A solicited message wakes nobody who waits for such alone.
     bool ignores_solicited = driver == siw;
     /// Work that a closing peer cuts off is refused, fails or raises an event, as if at fault.

@@ -3,13 +3,13 @@
 #include "providers/verbs/listener.hpp"
 #include "providers/verbs/scm/listener.hpp"
 
+#include <algorithm>
+
 namespace dapple::verbs {
 namespace {
 
-bool stops_a_pair(ibv_event_type type) {
-    return type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_QP_REQ_ERR ||
-           type == IBV_EVENT_QP_ACCESS_ERR;
-}
+/// While no port has the adapter's address.
+constexpr Duration address_check_interval = 1s;
 
 } // namespace
 
@@ -21,6 +21,7 @@ VerbsTransport::VerbsTransport(const TransportHost& host, Device device)
           if (device_file_->unlinked()) lose_device();
       }) {
     nic_.drain_events = [this] { drain_events(); };
+    nic_.check_address = [this] { address_check_.start({}); };
     events_.start(nic_.device.context()->async_fd, os::readable);
     if (!by_socket()) {
         removal_id_ = nic_.cm.create_id(*this, RDMA_PS_UDP);
@@ -69,35 +70,83 @@ Held<Channel> VerbsTransport::connect(const os::Address& address, ChannelUser& u
     return Connection::connect(usable(), user, nullptr, address, private_data);
 }
 
+std::vector<NamedValue> VerbsTransport::attributes() const {
+    std::vector<NamedValue> result = nic_.device.attributes();
+    result.push_back({"DAPPLE_OFA_VARIABLES",
+                      Settings::ofa_variables(nic_.device.traits().iwarp, nic_.device.cm())});
+    return result;
+}
+
+bool VerbsTransport::draining() const {
+    return nic_.notices_under_way > 0 ||
+           std::ranges::any_of(nic_.connections, &Connection::closing_stream);
+}
+
 void VerbsTransport::cm_event(CmEvent& event) noexcept {
     if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) lose_device();
+    if (event.type == RDMA_CM_EVENT_ADDR_CHANGE) check_address();
 }
 
 void VerbsTransport::drain_events() noexcept {
     ibv_async_event event{};
     while (ibv_get_async_event(nic_.device.context(), &event) == 0) {
-        const ibv_event_type type = event.event_type;
-        void* handler = stops_a_pair(type) ? event.element.qp->qp_context : nullptr;
-        ibv_ack_async_event(&event);
-        take_event(type, static_cast<CompletionHandler*>(handler));
+        ibv_ack_async_event(&event); // its object lasts, since all locks are held
+        take_event(event);
     }
     if (errno == EAGAIN) return;
     events_.stop();
     lose_device();
 }
 
-void VerbsTransport::take_event(ibv_event_type type, CompletionHandler* handler) noexcept {
+void VerbsTransport::take_event(const ibv_async_event& event) noexcept {
     const char* device = nic_.device.context()->device->name;
-    const char* what = ibv_event_type_str(type);
-    switch (type) {
+    const char* what = ibv_event_type_str(event.event_type);
+    const bool own_port = event.element.port_num == nic_.device.port();
+    switch (event.event_type) {
     case IBV_EVENT_DEVICE_FATAL: return lose_device();
     // The queue pairs that these affect get events of their own.
     case IBV_EVENT_CQ_ERR:
     case IBV_EVENT_SRQ_ERR: return log::error("{}: {}", device, what);
-    case IBV_EVENT_PORT_ERR: return log::warn("{}: {}", device, what);
-    default: log::info("{}: {}", device, what);
+    case IBV_EVENT_QP_FATAL:
+    case IBV_EVENT_QP_REQ_ERR:
+    case IBV_EVENT_QP_ACCESS_ERR:
+        if (void* handler = event.element.qp->qp_context)
+            static_cast<CompletionHandler*>(handler)->faulted(event.event_type);
+        break;
+    case IBV_EVENT_QP_LAST_WQE_REACHED:
+        nic_.hears_last_wqe = true;
+        return nic_.taking_from_srq.remove_if(
+            [&](const QueuePair& pair) { return &pair.get() == event.element.qp; });
+    case IBV_EVENT_PORT_ERR:
+        if (!own_port) break;
+        if (!outage_.running()) outage_.start(nic_.settings.peer_timeout);
+        return log::warn("port {} of {} is down", nic_.device.port(), device);
+    case IBV_EVENT_PORT_ACTIVE:
+        if (own_port) outage_.stop();
+        break;
+    case IBV_EVENT_GID_CHANGE:
+        if (own_port) address_check_.start({});
+        break;
+    default: break;
     }
-    if (handler) handler->faulted(type);
+    log::info("{}: {}", device, what);
+}
+
+/// A bond's fail-over or an operator can take the address to another device, where this adapter's
+/// zones and contexts mean nothing.
+void VerbsTransport::check_address() noexcept try {
+    if (lost_ || !removal_id_) return;
+    const Device::Whereabouts found = nic_.device.find_address();
+    if (found == Device::Whereabouts::nowhere) address_check_.start(address_check_interval);
+    if (found == Device::Whereabouts::elsewhere)
+        lose_device("has lost the adapter's address to another port; open the adapter again");
+} catch (const std::bad_alloc&) {
+    address_check_.start(address_check_interval);
+}
+
+void VerbsTransport::break_connections(const char* why) noexcept {
+    for (Connection& connection : nic_.connections) connection.device_lost(why);
+    for (scm::Connection& connection : nic_.socket_connections) connection.device_lost(why);
 }
 
 void VerbsTransport::watch_device_file() try {
@@ -109,11 +158,10 @@ void VerbsTransport::watch_device_file() try {
     log::info("the device's removal may go unnoticed: {}", error.what());
 }
 
-void VerbsTransport::lose_device() noexcept {
+void VerbsTransport::lose_device(const char* how) noexcept {
     if (std::exchange(lost_, true)) return;
-    log::error("{} has failed or has been removed", nic_.device.context()->device->name);
-    for (Connection& connection : nic_.connections) connection.device_lost();
-    for (scm::Connection& connection : nic_.socket_connections) connection.device_lost();
+    log::error("{} {}", nic_.device.context()->device->name, how);
+    break_connections("it has failed, has been removed or has lost the address");
     report_catastrophe_();
 }
 

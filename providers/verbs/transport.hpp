@@ -18,7 +18,7 @@ public:
 
     const Capabilities& capabilities() const override { return nic_.device.capabilities(); }
     const IaAddress& ia_address() const override { return nic_.device.ia_address(); }
-    std::vector<NamedValue> attributes() const override { return nic_.device.attributes(); }
+    std::vector<NamedValue> attributes() const override;
     void describe_hardware(DAT_IA_ATTR& attributes) const override {
         nic_.device.describe(attributes);
     }
@@ -34,15 +34,17 @@ public:
     Held<Channel> connect(const os::Address& address, ChannelUser& user,
                           Bytes private_data) override;
 
-    bool draining() const override { return nic_.notices_under_way > 0; }
+    bool draining() const override;
 
 private:
     bool by_socket() const { return nic_.device.cm() == Cm::socket; }
     void cm_event(CmEvent& event) noexcept override;
     void drain_events() noexcept;
-    void take_event(ibv_event_type type, CompletionHandler* handler) noexcept;
+    void take_event(const ibv_async_event& event) noexcept;
+    void check_address() noexcept;
+    void break_connections(const char* why) noexcept;
     void watch_device_file();
-    void lose_device() noexcept;
+    void lose_device(const char* how = "has failed or has been removed") noexcept;
     /// For whatever makes something new.
     Nic& usable();
 
@@ -54,6 +56,10 @@ private:
     Owned<rdma_cm_id> removal_id_; // hears of the device's removal even if nothing is connected
     std::optional<os::UnlinkWatch> device_file_;
     Watch file_watch_;
+    Timer address_check_{nic_.strand, [this] { check_address(); }};
+    /// A device tells an idle connection nothing of a dead port.
+    Timer outage_{nic_.strand,
+                  [this] { break_connections("its port has been down for peer_timeout"); }};
     bool lost_ = false;
 };
 

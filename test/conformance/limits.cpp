@@ -122,8 +122,11 @@ PAIR_TEST(Limits, max_private_data_size_arrives_whole_and_more_is_refused) {
         }
         const DAT_COUNT size = provider.max_private_data_size;
         expect_private_data(query(cr).private_data, query(cr).private_data_size, most);
+        // InfiniBand's answers have more room than its requests, up to 196 bytes.
+        if (!over_tcp()) more.resize(197);
         RETURNS(ep.accept(cr, more), DAT_INVALID_PARAMETER);
-        RETURNS(dat_cr_reject(cr, size + 1, more.data()), DAT_INVALID_PARAMETER);
+        RETURNS(dat_cr_reject(cr, static_cast<DAT_COUNT>(more.size()), more.data()),
+                DAT_INVALID_PARAMETER);
         OK(accepting ? ep.accept(cr, most) : dat_cr_reject(cr, size, most.data()));
     }
 }

@@ -250,6 +250,14 @@ class Doctor(Case):
         super().setUp()
         self.use_conf(entry("good"))
 
+    def test_names_the_variables_of_ofa_that_have_no_effect(self):
+        self.use_conf(entry("mine"))
+        out = self.call("env", "DAPL_UCM_RETRY=7", "DAPL_IB_SL=1", "DAPL_DBG_TYPE=1",
+                        BUILD / "bin/dapple", "doctor").out
+        self.assertIn("DAPL_UCM_RETRY is set, and has no effect", out)
+        self.assertIn("DAPL_IB_SL is set, and has no effect", out)  # in software
+        self.assertNotIn("DAPL_DBG_TYPE", out)
+
     def test_a_sound_set_up(self):
         found = self.findings(BIN / "tools-opener")
         self.assertIn("over shm", found["transfer", "ok"])

@@ -21,12 +21,13 @@ std::string places_of(const Settings& settings) {
 }
 
 constexpr std::string_view defaults =
-    "on on on p2p off placed any 5 30 auto warn none everyone off ";
+    "on on on p2p auto off placed any 5 30 auto warn none everyone off "
+    "0x0 auto auto auto auto 7 12 7 64 4000 15 4000 15 ";
 
 TEST(Settings, have_their_defaults) {
     const Settings settings("", "");
     EXPECT_EQ(values_of(settings), defaults);
-    EXPECT_EQ(settings.attributes()[8].name, "DAPPLE_SETTING_PEER_TIMEOUT");
+    EXPECT_EQ(settings.attributes()[9].name, "DAPPLE_SETTING_PEER_TIMEOUT");
     EXPECT_TRUE(settings.fallback && settings.crc && settings.shm);
     EXPECT_EQ(settings.mpa, MpaMode::peer_to_peer);
     EXPECT_TRUE(settings.places.empty());
@@ -60,8 +61,8 @@ TEST(Settings, field_7_is_a_list_that_the_environment_replaces) {
 }
 
 TEST(Settings, ports_is_a_range_or_any) {
-    EXPECT_EQ(Settings("", "ports=1-65535").attributes()[6].value, "1-65535");
-    EXPECT_EQ(Settings("", "ports=7-7").attributes()[6].value, "7-7");
+    EXPECT_EQ(Settings("", "ports=1-65535").attributes()[7].value, "1-65535");
+    EXPECT_EQ(Settings("", "ports=7-7").attributes()[7].value, "7-7");
     EXPECT_FALSE(Settings("ports=7-8", "ports=Any").ports);
 }
 
@@ -79,6 +80,14 @@ TEST(Settings, the_debug_masks_of_ofa_turn_logging_on) {
         const Setting own("DAPPLE_LOG", "warn");
         EXPECT_EQ(level("0xffff", ""), log::Level::warn);
     }
+}
+
+TEST(Settings, a_variable_of_ofa_overrides_the_entry_and_yields_to_our_own) {
+    EXPECT_EQ(Settings("", "ack_timer=0x10").ack_timer, 16);
+    const Setting theirs("DAPL_ACK_TIMER", "20");
+    EXPECT_EQ(Settings("", "ack_timer=16").ack_timer, 20);
+    const Setting ours("DAPPLE_ACK_TIMER", "auto");
+    EXPECT_FALSE(Settings("", "").ack_timer);
 }
 
 TEST(Subnet, holds_the_addresses_that_share_its_prefix) {
@@ -120,6 +129,9 @@ TEST(Settings, a_bad_one_changes_nothing_and_is_named_on_one_line) {
         {"ports=0-9", "LOW-HIGH"},
         {"ports=9-8", "LOW-HIGH"},
         {"ports=1-65536", "LOW-HIGH"},
+        {"ack_retry=8", "0 to 7"},
+        {"pkey=0x10000", "0 to 0xffff"},
+        {"mtu=1500", "auto|256|"},
         {"colour=red", "unknown setting colour"},
         {"mpa=\n\x1b[2J{}", "mpa=??[2J{}"},
         {"mpa=" + std::string(10'000, 'x'), "valid values are p2p|2|1"},

@@ -2,8 +2,10 @@
 #include "providers/verbs/codec/offer.hpp"
 #include "providers/verbs/codec/private_data.hpp"
 #include "test/wire/data.hpp"
+#include "udapl/objects/memory.hpp"
 
 #include <fmt/format.h>
+
 #include <gtest/gtest.h>
 
 namespace dapple::test {
@@ -79,6 +81,22 @@ TEST(VerbsOffer, every_bit_of_the_token_counts_and_padding_does_not) {
         guess[bit / 8] ^= std::byte{1} << bit % 8;
         EXPECT_FALSE(verbs::holds_token(guess, token)) << bit;
     }
+}
+
+TEST(VerbsContexts, one_that_the_device_issues_again_belongs_to_its_new_owner) {
+    constexpr std::uint32_t key = 0x100, same_slot = key + (1 << 18);
+    Regions regions;
+    const Region stale{}, fresh{}, other{};
+    Listing first(regions, regions.remote), second(regions, regions.remote),
+        third(regions, regions.remote);
+    first.publish(key, stale);
+    second.publish(key, fresh);
+    third.publish(same_slot, other);
+    EXPECT_EQ(regions.remote.find(key), &fresh);
+    first.revoke();
+    EXPECT_EQ(regions.remote.find(key), &fresh);
+    second.revoke();
+    EXPECT_EQ(regions.remote.find(key), nullptr);
 }
 
 } // namespace

@@ -54,6 +54,23 @@ TEST(VerbsLifecycle, an_unanswered_iwarp_request_is_kept_until_rdma_cm_speaks) {
     EXPECT_EQ(life.step(Event::cm_error), Action::destroy);
 }
 
+TEST(VerbsLifecycle, an_iwarp_pair_is_kept_until_its_stream_has_closed_unless_it_failed) {
+    using enum Event;
+    const auto connected = [] {
+        Lifecycle life{State::accepting, {Fact::iwarp}};
+        EXPECT_EQ(after(life, {handshake_sent, cm_established, commit}),
+                  Action::report_established);
+        return life;
+    };
+    Lifecycle closing = connected();
+    EXPECT_EQ(closing.step(release), Action::disconnect);
+    EXPECT_EQ(closing.step(cm_disconnected), Action::destroy);
+    for (const Event end : {pair_failed, cm_disconnected}) {
+        Lifecycle over = connected();
+        EXPECT_EQ(after(over, {end, release}), Action::destroy);
+    }
+}
+
 /// Any events in any order, possible or not.
 TEST(VerbsLifecycle, every_history_keeps_the_promises_of_a_channel) {
     using enum Action;

@@ -188,6 +188,7 @@ bool examine_adapters(const Json& adapters, Findings& findings) {
         if (adapter["api"] == "2.0") examine_transfer(adapter["name"], findings);
     }
     examine_kernel(adapters, findings);
+    examine_variables(adapters, findings);
     if (any) return hardware;
 
     const bool short_of_something = std::ranges::count(findings, "limit", &Finding::check) > 0;

@@ -25,6 +25,8 @@ using Findings = std::vector<Finding>;
 bool examine_adapters(const Json& adapters, Findings& findings);
 
 void examine_network(const Json& adapters, Findings& findings);
+/// Names each DAPL_ variable that is set and that none of the adapters follows.
+void examine_variables(const Json& adapters, Findings& findings);
 
 void examine_limits(bool hardware, Findings& findings);
 /// The limits that can keep an adapter from opening, as `ulimit` would show them.

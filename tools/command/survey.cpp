@@ -61,6 +61,7 @@ Json describe(const Adapter& adapter) {
             {"capabilities", extensions},
             {"settings", settings},
             {"lacks", lacks},
+            {"ofa_variables", value_of(adapter.named_attributes(), "DAPPLE_OFA_VARIABLES")},
             {"limits", limits_of(adapter)}};
 }
 

@@ -43,7 +43,8 @@ void Cr::query(DAT_CR_PARAM_MASK mask, DAT_CR_PARAM* result) {
 void Cr::accept(DAT_EP_HANDLE ep, DAT_COUNT size, const void* data) {
     Ep& endpoint = ep_ && !ep ? *ep_ : argument<Ep>(ep);
     require(!ep_ || &endpoint == ep_, DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
-    const Bytes private_data = adapter().private_data(size, data, 3);
+    const DAT_COUNT room = endpoint.datagrams() ? 0 : adapter().capabilities().accept_data_room;
+    const Bytes private_data = adapter().private_data(size, data, 3, room);
     if (!ep_ && !endpoint.datagrams()) endpoint.require_available();
     endpoint.accept(*request_, private_data);
     ++ia().counters[DCNT_IA_SP_CR_ACCEPTED];
@@ -52,7 +53,8 @@ void Cr::accept(DAT_EP_HANDLE ep, DAT_COUNT size, const void* data) {
 }
 
 void Cr::reject(DAT_COUNT size, const void* data) {
-    request_->reject(adapter().private_data(size, data, 2));
+    request_->reject(
+        adapter().private_data(size, data, 2, adapter().capabilities().reject_data_room));
     ++ia().counters[DCNT_IA_SP_CR_REJECTED];
     delete this;
 }

@@ -126,6 +126,7 @@ void Ep::create(Ia& ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE receive_evd, DAT_EVD_HA
                 DAT_EVD_HANDLE connect_evd, const DAT_EP_ATTR* attributes, DAT_EP_HANDLE* result) {
     Configuration configuration = resolve(ia, pz, receive_evd, request_evd, connect_evd);
     if (attributes) configuration.attributes = checked(*attributes, ia.adapter().capabilities(), 6);
+    configuration.default_attributes = !attributes;
     require_argument(result != nullptr, 7);
     *result = (new Ep(ia, configuration, nullptr))->handle();
 }
@@ -137,6 +138,7 @@ void Ep::create_with_srq(Ia& ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE receive_evd,
     Srq& shared = ia.argument<Srq>(srq);
     require_joinable(&shared, configuration.pz);
     if (attributes) configuration.attributes = checked(*attributes, ia.adapter().capabilities(), 7);
+    configuration.default_attributes = !attributes;
     require_argument(result != nullptr, 8);
     *result = (new Ep(ia, configuration, &shared))->handle();
 }
@@ -172,6 +174,7 @@ void Ep::configure(const Configuration& configuration) noexcept {
         soft_watermark_ = soft > 0 ? soft : DAT_WATERMARK_INFINITE;
     }
     attributes_ = configuration.attributes;
+    default_attributes_ = configuration.default_attributes;
     count_quiet_streams(+1);
 
     queues_.pz_ = configuration.pz;
@@ -243,6 +246,7 @@ void Ep::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM* changes) {
         configuration.attributes.service_type == attributes_.service_type &&
             (!datagrams_ || (configuration.receive_evd == receive_evd_.get() && configuration.pz)),
         DAT_MODEL_NOT_SUPPORTED);
+    configuration.default_attributes = default_attributes_ && !(mask & DAT_EP_FIELD_EP_ATTR_ALL);
     if (const auto posted = static_cast<DAT_COUNT>(queues_.receives_.size()); posted > 0) {
         require(wanted.ep_attr.recv_completion_flags == attributes_.recv_completion_flags &&
                     wanted.ep_attr.max_recv_dtos >= posted,

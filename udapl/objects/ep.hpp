@@ -116,6 +116,7 @@ private:
         Evd* request_evd;
         Evd* connect_evd;
         DAT_EP_ATTR attributes;
+        bool default_attributes = true;
     };
 
     /// An active side's attempt to connect.
@@ -189,6 +190,7 @@ private:
     Reference<Evd> connect_evd_;
     Reference<Srq> srq_;
     std::unique_ptr<Datagrams> datagrams_;
+    bool default_attributes_ = true;
     DAT_EP_ATTR attributes_{};
     DAT_COUNT soft_watermark_ = DAT_WATERMARK_INFINITE; // until it has fired
     DAT_COUNT hard_watermark_ = DAT_WATERMARK_INFINITE;

@@ -228,7 +228,8 @@ void Ep::hang_up() noexcept {
 
 ChannelShape Ep::shape() const {
     const auto sink = [](const Reference<Evd>& evd) { return evd ? &evd->sink() : nullptr; };
-    return {pz_->zone(), attributes_, srq_.get(), sink(request_evd_), sink(receive_evd_)};
+    return {pz_->zone(),        attributes_,        srq_.get(),
+            sink(request_evd_), sink(receive_evd_), default_attributes_};
 }
 
 void Ep::moved(Held<Channel> channel) noexcept {

@@ -51,6 +51,15 @@ void settle_length(Work& work, std::uint32_t remote_length, const Adapter& adapt
     require(work.size <= adapter.capabilities().max_message_size, DAT_LENGTH_ERROR);
 }
 
+/// On iWARP hardware a Read's answer arrives as a Write does, and a fault would end the connection.
+[[gnu::noinline]] void require_writable_sink(const Work& read, const Regions& regions) {
+    for (const Segment& segment : read.segments) {
+        if (regions.local.find(segment.key)->rights & DAT_MEM_PRIV_REMOTE_WRITE_FLAG) continue;
+        log::warn("on this device, the LMR that a Read fills needs DAT_MEM_PRIV_REMOTE_WRITE_FLAG");
+        fail(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
+    }
+}
+
 /// A full queue, or an EVD that the consumer has stopped emptying.
 bool is_full(const WorkList& queue, DAT_COUNT depth, const Reference<Evd>& evd) {
     return static_cast<DAT_COUNT>(queue.size()) >= depth || (evd && evd->is_swamped());
@@ -218,6 +227,10 @@ DAT_RETURN Ep::post_read_to_rmr(const DAT_RMR_TRIPLET* sink, DAT_DTO_COOKIE cook
 
 DAT_RETURN Ep::submit_read(WorkPool::Pointer read, const DAT_RMR_TRIPLET& remote) {
     settle_length(*read, remote.segment_length, adapter());
+    if (adapter().capabilities().read_needs_remote_write &&
+        channel_capabilities().read_needs_remote_write) {
+        require_writable_sink(*read, adapter().regions);
+    }
     aim(*read, remote);
     tally(DCNT_EP_POST_READ, read->size);
     return submit(std::move(read));
@@ -232,6 +245,9 @@ DAT_RETURN Ep::post_atomic(Operation operation, std::uint64_t operand, std::uint
     if (!work) return queue_full;
     adapter().gather(*work, 1, result, pz(), DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
     trim(*work, atomic_size);
+    require(!channel_capabilities().atomic_result_aligned ||
+                reinterpret_cast<std::uintptr_t>(work->segments[0].data) % atomic_size == 0,
+            DAT_INVALID_PARAMETER);
     aim(*work, *remote);
     work->operand = operand;
     work->comparand = comparand;

@@ -56,14 +56,15 @@ void Pz::query(DAT_PZ_PARAM_MASK mask, DAT_PZ_PARAM* result) const {
 }
 
 void Listing::publish(std::uint32_t key, const Region& region) {
-    if (key == key_) return;
     index_.add(key, region);
-    revoke();
+    if (key != key_) revoke();
     key_ = key;
+    region_ = &region;
 }
 
 void Listing::revoke() noexcept {
-    if (key_ != 0) regions_.revoke(index_, std::exchange(key_, 0));
+    const std::uint32_t key = std::exchange(key_, 0);
+    if (key != 0 && index_.find(key) == region_) regions_.revoke(index_, key);
 }
 
 Lmr::Lmr(Pz& pz, MutableBytes memory, DAT_MEM_PRIV_FLAGS rights, DAT_VA_TYPE addressing)

@@ -29,7 +29,8 @@ public:
     Listing(Regions& regions, RegionIndex& index) : regions_(regions), index_(index) {}
     ~Listing() { revoke(); }
 
-    /// Replaces the present context, unless it throws.
+    /// Replaces the present context, unless it throws. It takes the place of another listing of
+    /// `key`, whose window a device has freed along with its connection.
     void publish(std::uint32_t key, const Region& region);
     void revoke() noexcept;
     std::uint32_t key() const { return key_; }
@@ -38,6 +39,7 @@ private:
     Regions& regions_;
     RegionIndex& index_;
     std::uint32_t key_ = 0;
+    const Region* region_ = nullptr;
 };
 
 /// Local memory region.

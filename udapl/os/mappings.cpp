@@ -4,6 +4,7 @@
 #include "udapl/os/facilities.hpp"
 #include "udapl/os/linux.hpp"
 
+#include <glob.h>
 #include <linux/futex.h>
 #include <malloc.h>
 #include <sys/mman.h>
@@ -151,6 +152,16 @@ bool populate(Bytes memory, Permission access) noexcept {
         if (!touch(pages.start(page), access)) return false;
     }
     return true;
+}
+
+bool has_huge_pages() {
+    glob_t found{};
+    const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
+    if (glob("/sys/kernel/mm/hugepages/*/nr_*hugepages", 0, nullptr, &found) != 0) return false;
+    return std::ranges::any_of(std::span(found.gl_pathv, found.gl_pathc), [](const char* path) {
+        const std::unique_ptr<FILE, int (*)(FILE*)> count(fopen(path, "re"), fclose);
+        return count && fgetc(count.get()) > '0';
+    });
 }
 
 void trim_heap() noexcept {

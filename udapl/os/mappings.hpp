@@ -18,6 +18,9 @@ bool is_accessible(Bytes memory, Permission access);
 /// would raise a signal.
 bool populate(Bytes memory, Permission access) noexcept;
 
+/// Whether the host has a pool of huge pages, from which a program may map some.
+bool has_huge_pages();
+
 /// Gives the heap's free pages back to the system. It takes milliseconds.
 void trim_heap() noexcept;
 

@@ -23,7 +23,7 @@ void Lenders::recall(Bytes memory) noexcept {
 }
 
 void RegionIndex::add(std::uint32_t key, const Region& region) {
-    regions_.emplace(key, &region);
+    regions_.insert_or_assign(key, &region);
     newest_[slot_of(key)] = {key, &region};
 }
 

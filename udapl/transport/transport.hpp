@@ -52,6 +52,10 @@ struct Capabilities {
     bool read_needs_remote_write;      ///< on the sink
     bool shared_queue_needs_same_zone; ///< as its endpoints
     DAT_EXTENSION natural_extension;
+    bool atomic_result_aligned; ///< it must be
+    // An answer may exceed `max_private_data` up to these, as OFA's provider lets it.
+    DAT_COUNT accept_data_room;
+    DAT_COUNT reject_data_room;
 };
 
 /// Frees an object by its `release`, which makes it fall silent at once and lets it outlive the
@@ -223,6 +227,7 @@ struct ChannelShape {
     ReceiveSource* srq;
     CompletionSink* request_evd;
     CompletionSink* receive_evd;
+    bool default_attributes; ///< the program has named none
 };
 
 /// The endpoint, as its channel sees it. A channel makes none of these calls before the function

@@ -27,6 +27,10 @@ constexpr int max_private_data(bool iwarp) {
     return iwarp ? 240 : static_cast<int>(Field::request);
 }
 
+/// InfiniBand's answers hold more than its requests. These leave room for a mark and a prefix.
+constexpr int accept_data_room = static_cast<int>(Field::reply) - 8;
+constexpr int reject_data_room = static_cast<int>(Field::reject) - 12;
+
 struct MarkedData {
     Bytes data;
     /// Present if the peer is Dapple: the number of its `CloseNotifier`, or 0. On iWARP, 1 asks for

@@ -32,9 +32,7 @@ public:
     /// A move reports the addresses of the connection that it came from.
     void take_route(const Route& route) { route_ = {Path::verbs, route.local, route.remote}; }
     void commit(Bytes private_data) noexcept;
-    void device_lost() noexcept {
-        pair_failed("the device is gone", "it has failed or has been removed");
-    }
+    void device_lost(const char* why) noexcept { pair_failed("the device is of no use", why); }
 
     void request_posted(Work& request) noexcept override { data_.post_request(request); }
     void receive_posted(Work& receive) noexcept override { data_.post_receive(receive); }

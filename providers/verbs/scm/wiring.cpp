@@ -9,7 +9,6 @@ namespace {
 constexpr std::uint32_t first_sequence_number = 1;
 /// 4.3 s for each try, as OFA has it. With no path record, nothing says how long the fabric takes.
 constexpr std::uint8_t acknowledgement_timeout = 20;
-constexpr std::uint8_t receiver_not_ready_delay = 12;
 
 bool on_ethernet(const Nic& nic) {
     return nic.device.link().link_layer == IBV_LINK_LAYER_ETHERNET;
@@ -24,7 +23,8 @@ ibv_ah_attr path_to(const Nic& nic, const PairAddress& peer) {
     return path;
 }
 
-void modify(QueuePair& pair, ibv_qp_attr attributes, int mask) {
+void modify(const Nic& nic, QueuePair& pair, ibv_qp_attr attributes, int mask) {
+    nic.tuner.apply(attributes);
     check_status(ibv_modify_qp(&pair.get(), &attributes, IBV_QP_STATE | mask), "ibv_modify_qp");
 }
 
@@ -35,7 +35,9 @@ PairAddress address_of(const Nic& nic, const QueuePair& pair) {
 }
 
 ibv_mtu largest_mtu(const Nic& nic) {
-    return nic.device.link().active_mtu;
+    const ibv_mtu active = nic.device.link().active_mtu;
+    const auto wanted = static_cast<ibv_mtu>(nic.settings.mtu);
+    return nic.settings.mtu == Mtu::automatic ? active : std::min(active, wanted);
 }
 
 const char* objection_to(const Nic& nic, const PairAddress& peer) {
@@ -47,7 +49,7 @@ const char* objection_to(const Nic& nic, const PairAddress& peer) {
 
 void prepare(const Nic& nic, QueuePair& pair) {
     const unsigned atomics = nic.device.capabilities().atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0;
-    modify(pair,
+    modify(nic, pair,
            {.qp_state = IBV_QPS_INIT,
             .qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | atomics,
             .port_num = nic.device.port()},
@@ -55,23 +57,20 @@ void prepare(const Nic& nic, QueuePair& pair) {
 }
 
 void start(const Nic& nic, QueuePair& pair, const Wiring& wiring) {
-    modify(pair,
+    modify(nic, pair,
            {.qp_state = IBV_QPS_RTR,
             .path_mtu = wiring.mtu,
             .rq_psn = first_sequence_number,
             .dest_qp_num = wiring.peer.number,
             .ah_attr = path_to(nic, wiring.peer),
-            .max_dest_rd_atomic = wiring.depths.in,
-            .min_rnr_timer = receiver_not_ready_delay},
+            .max_dest_rd_atomic = wiring.depths.in},
            IBV_QP_PATH_MTU | IBV_QP_RQ_PSN | IBV_QP_DEST_QPN | IBV_QP_AV |
                IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-    modify(pair,
+    modify(nic, pair,
            {.qp_state = IBV_QPS_RTS,
             .sq_psn = first_sequence_number,
             .max_rd_atomic = wiring.depths.out,
-            .timeout = acknowledgement_timeout,
-            .retry_cnt = most_retries,
-            .rnr_retry = most_retries},
+            .timeout = acknowledgement_timeout},
            IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
                IBV_QP_RNR_RETRY);
 }

@@ -1,8 +1,8 @@
 # What the verbs provider does beyond the conformance suite, on that suite's harness.
 
-add_executable(lab-verbs device.cpp events.cpp move.cpp paths.cpp)
-target_link_libraries(lab-verbs PRIVATE conformance_harness)
-set_target_properties(lab-verbs PROPERTIES UNITY_BUILD ON)
+add_executable(lab-verbs device.cpp events.cpp move.cpp paths.cpp queues.cpp)
+target_link_libraries(lab-verbs PRIVATE conformance_harness ibverbs ${CMAKE_DL_LIBS})
+set_target_properties(lab-verbs PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(lab-verbs PRIVATE -O0 -U_FORTIFY_SOURCE)
 
 set(verbs ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libdapple-verbs.so.2)
@@ -12,12 +12,12 @@ function(verbs_test device name filter)
     dapple_test(verbs.${device}.${name} LABEL lab TIMEOUT 600
         ENVIRONMENT DAT_OVERRIDE=${CMAKE_CURRENT_BINARY_DIR}/dat.conf
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-spare ${device} $<TARGET_FILE:lab-verbs>
-                --ia ${device} --time-scale 4 --gtest_brief=1 --gtest_filter=${filter})
+                --ia ${device} --time-scale 4 --gtest_brief=1 --gtest_filter=${filter} ${ARGN})
 endfunction()
 
 foreach(device siw rxe)
     verbs_test(${device} device Choice.*:Guest.*)
-    verbs_test(${device} events Events.*)
+    verbs_test(${device} events Events.*:Queues.*:Endings.*)
     verbs_test(${device} move *Move.*)
     verbs_test(${device} paths Paths.*:Threads.*)
     verbs_test(${device} removal Removal.*)

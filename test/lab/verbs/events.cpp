@@ -121,13 +121,6 @@ PAIR_TEST(Events, a_close_is_silent) {
     CHECK_TEXT(log.text(), "");
 }
 
-SOLO_TEST(Events, only_infiniband_and_roce_are_blamed_for_an_unanswered_request) {
-    const Log log;
-    OK(ep.connect(listen(), "", 2'000'000));
-    ep.expect(DAT_CONNECTION_EVENT_TIMED_OUT);
-    CHECK_EQ(log.says("InfiniBand"), !over_tcp());
-}
-
 PAIR_TEST(Events, a_disconnect_behind_a_stuck_send_is_no_failure) {
     need_held_sends();
     establish(ep);
