@@ -25,7 +25,8 @@ dat_library(dat2 2 registry/exports.map
     registry/adapters.cpp registry/bindings.cpp registry/calls.cpp registry/configuration.cpp
     registry/failures.cpp registry/inspection.cpp registry/library.cpp registry/locks.cpp
     registry/names.cpp registry/opening.cpp registry/operations.cpp registry/places.cpp
-    registry/support.cpp registry/trace.cpp)
+    registry/support.cpp registry/trace.cpp registry/extension_calls.cpp registry/timeline.cpp
+    registry/timeline_file.cpp)
 target_link_libraries(dat2
     PRIVATE dat_conf Boost::headers fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(dat2 PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -11,7 +11,8 @@ add_executable(dapple
     command/examine_limits.cpp command/examine_peer.cpp command/examine_program.cpp
     command/info.cpp command/loader.cpp command/meeting.cpp command/perf.cpp command/process.cpp
     command/run.cpp command/survey.cpp command/examine_network.cpp command/keygen.cpp
-    command/examine_variables.cpp)
+    command/examine_variables.cpp
+    command/history.cpp command/look.cpp command/prometheus.cpp command/stat.cpp)
 target_compile_definitions(dapple PRIVATE DAPPLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dapple PRIVATE dapple_perf Boost::program_options nlohmann_json::nlohmann_json
                                      ${CMAKE_DL_LIBS})

@@ -6,6 +6,7 @@ dapple_internal_library(dapple_udapl
     objects/service_point.cpp objects/srq.cpp objects/worker_object.cpp
     progress/agents.cpp progress/lock.cpp progress/policy.cpp progress/reactor.cpp
     progress/sources.cpp progress/waiter.cpp progress/worker.cpp progress/workers.cpp
+    stat/census.cpp stat/device_sends.cpp stat/post_clock.cpp stat/stat_socket.cpp
     transport/ia_address.cpp transport/regions.cpp)
 target_link_libraries(dapple_udapl PUBLIC dat_headers Boost::boost fmt::fmt Threads::Threads
                                           ${CMAKE_DL_LIBS})

@@ -7,6 +7,9 @@
 #include "udapl/progress/workers.hpp"
 #include "udapl/provider_instance.hpp"
 #include "udapl/settings.hpp"
+#include "udapl/stat/device_sends.hpp"
+#include "udapl/stat/post_clock.hpp"
+#include "udapl/stat/stat_socket.hpp"
 #include "udapl/transport/regions.hpp"
 
 namespace dapple {
@@ -87,6 +90,7 @@ public:
     Strand strand{workers.first(), Strand::Holds::all_locks};
     Agents agents;
     List<Object, Object> ias;
+    PostClock post_clock{workers.first(), [this] { device_sends_.expect(); }};
 
 private:
     DAT_COUNT limit(DAT_HANDLE_TYPE type) const;
@@ -101,6 +105,8 @@ private:
     std::vector<DAT_NAMED_ATTR> named_attributes_; // point into named_values_
     std::array<DAT_COUNT, handle_types> population_{};
     std::uint64_t connections_ = 0;
+    DeviceSends device_sends_{*this};
+    StatSocket stat_socket_{*this};
 };
 
 } // namespace dapple

@@ -154,6 +154,7 @@ ProviderInstance* ProviderInstance::named(const char* name) {
 
 void register_provider(const DAT_PROVIDER_INFO* info, const char* instance_data,
                        const ProviderParts& parts) noexcept try {
+    log::choose_file();
     const char* platform_data = platform_data_of(info);
     void* registry = platform_data ? RTLD_DEFAULT : foreign_registry();
     if (is_shadowed(registry)) {

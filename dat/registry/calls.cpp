@@ -3,6 +3,7 @@
 
 #include "dat/parameters.hpp"
 #include "dat/registry/adapters.hpp"
+#include "dat/registry/extension_calls.hpp"
 #include "dat/registry/names.hpp"
 #include "dat/registry/operations.hpp"
 #include "dat/registry/trace.hpp"
@@ -52,8 +53,11 @@ DAT_RETURN in_registry(Args... args) {
 /// Out of line, so that the direct path needs no stack frame.
 template <const Signature& call, typename Answer, typename... Args>
 [[gnu::noinline]] DAT_RETURN traced(Answer answer, Args... args) {
+    if (!tracing()) return answer(args...);
+    const WallTime began = WallTime::clock::now();
     const DAT_RETURN result = answer(args...);
-    if (tracing()) trace(call, {args...}, result);
+    const std::array<Argument, sizeof...(args)> arguments{args...};
+    trace({call, arguments, result, began});
     return result;
 }
 
@@ -198,9 +202,11 @@ ON_OBJECT(srq_resize, DAT_INVALID_HANDLE_SRQ, srq, max_recv_dtos)
 ON_OBJECT(srq_set_lw, DAT_INVALID_HANDLE_SRQ, srq, low_watermark)
 
 DAT_RETURN pdat_extension_opv(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list args) {
+    if (goes_direct(handle) || !tracing()) return extension_op(handle, op, args);
+    const ExtensionCall call(handle, op, args);
+    const WallTime began = WallTime::clock::now();
     const DAT_RETURN result = extension_op(handle, op, args);
-    if (!goes_direct(handle) && tracing())
-        trace({"dat_extension_op", "handle, op"}, {handle, op}, result);
+    trace({call.signature, call.arguments(), result, began});
     return result;
 }
 

@@ -1,5 +1,7 @@
 #include "dat/registry/names.hpp"
 
+#include <dat2/dat_ib_extensions.h>
+
 #include <span>
 
 #include "dat/registry/support.hpp"
@@ -173,6 +175,12 @@ constexpr Named events[] = {
     NAMED(DAT_HA_DOWN_TO_1),
     NAMED(DAT_HA_UP_TO_MULTI_PATH),
     NAMED(DAT_SOFTWARE_EVENT),
+    NAMED(DAT_IB_DTO_EVENT),
+    NAMED(DAT_IB_UD_CONNECTION_REQUEST_EVENT),
+    NAMED(DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED),
+    NAMED(DAT_IB_UD_CONNECTION_REJECT_EVENT),
+    NAMED(DAT_IB_UD_CONNECTION_ERROR_EVENT),
+    NAMED(DAT_IB_COLLECTIVE_EVENT),
 };
 
 const char* find(std::span<const Named> names, DAT_UINT32 value) {

@@ -13,7 +13,7 @@ DAT_RETURN result_names(DAT_RETURN result, const char** type, const char** subty
 /// A result's type and, in brackets, its subtype.
 std::string describe_result(DAT_RETURN result);
 
-/// Null for an extension's event.
+/// Null for an unknown event.
 const char* event_name(DAT_EVENT_NUMBER event);
 
 } // namespace dapple::registry

@@ -2,9 +2,10 @@
 
 #include <strings.h>
 
-#include <cstdio>
 #include <cstdlib>
 #include <iterator>
+
+#include "udapl/os/log_file.hpp"
 
 namespace dapple::registry {
 namespace {
@@ -26,12 +27,11 @@ bool logs(Level level) {
     return level <= Level::warn || asks_for_more("DAT_DBG_TYPE") || asks_for_more("DAPL_DBG_TYPE");
 }
 
-void write_line(std::string_view label, std::string_view text) {
-    std::fputs(fmt::format("dapple: {}: {}\n", label, text).c_str(), stderr);
-}
-
 void write_log(Level level, std::string_view text) {
-    write_line(level == Level::warn ? "warning" : level_names[static_cast<int>(level)], text);
+    const char* label = level == Level::warn ? "warning" : level_names[static_cast<int>(level)];
+    const char* prefix = lines::file_prefix();
+    const std::string origin = prefix ? fmt::format("{} ", lines::origin().get()) : "";
+    lines::put(prefix, fmt::format("dapple: {}: {}{}\n", label, origin, text));
 }
 
 } // namespace dapple::registry

@@ -52,9 +52,6 @@ enum class Level { off, error, warn, info, debug };
 /// Whether DAPPLE_LOG, or else one of OFA's variables, asks for lines of this level.
 bool logs(Level level);
 
-/// Writes "dapple: LABEL: text" to standard error in one piece.
-void write_line(std::string_view label, std::string_view text);
-
 void write_log(Level level, std::string_view text);
 
 template <typename... Args>

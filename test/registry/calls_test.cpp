@@ -93,14 +93,17 @@ TEST(Trace, ShowsArgumentsAndTheNamedResult) {
     DAT_HANDLE handle = nullptr;
     const std::string opening = stderr_of([&] { handle = any_handle(); });
     const std::string shown = mock::show(handle);
-    EXPECT_NE(
-        opening.find("dapple: trace: dat_ia_openv(name=\"a\", async_qlen=8, async_evd=[0x0], ia=[" +
-                     shown + "], major=2, minor=0, thread_safe=0x0) = DAT_SUCCESS\n"),
-        opening.npos)
+    EXPECT_NE(opening.find(" dat_ia_openv(name=\"a\", async_qlen=8, async_evd=[0x0], ia=[" + shown +
+                           "], major=2, minor=0, thread_safe=0x0) = DAT_SUCCESS\n"),
+              opening.npos)
         << opening;
 
-    EXPECT_EQ(stderr_of([] { dat_srq_resize(nullptr, -5); }),
-              "dapple: trace: dat_srq_resize(srq=0x0, max_recv_dtos=-5) = DAT_INVALID_HANDLE "
+    const auto traced = [](const auto& call) {
+        const std::string line = stderr_of(call);
+        return line.substr(line.find(" dat_") + 1);
+    };
+    EXPECT_EQ(traced([] { dat_srq_resize(nullptr, -5); }),
+              "dat_srq_resize(srq=0x0, max_recv_dtos=-5) = DAT_INVALID_HANDLE "
               "(DAT_INVALID_HANDLE_SRQ)\n");
 
     const auto dequeued = [&](DAT_UINT32 number) {
@@ -110,14 +113,15 @@ TEST(Trace, ShowsArgumentsAndTheNamedResult) {
         return line.substr(line.find("event="));
     };
     EXPECT_EQ(dequeued(DAT_DTO_COMPLETION_EVENT),
-              "event=[DAT_DTO_COMPLETION_EVENT cookie=0x66 status=1 length=103]) = DAT_SUCCESS\n");
+              "event=[DAT_DTO_COMPLETION_EVENT ep=0x65 cookie=0x66 status=1 length=103]) = "
+              "DAT_SUCCESS\n");
     EXPECT_EQ(dequeued(DAT_CONNECTION_EVENT_BROKEN),
-              "event=[DAT_CONNECTION_EVENT_BROKEN]) = DAT_SUCCESS\n");
-    EXPECT_EQ(dequeued(DAT_IB_DTO_EVENT), "event=[event 0x40000]) = DAT_SUCCESS\n");
+              "event=[DAT_CONNECTION_EVENT_BROKEN ep=0x65]) = DAT_SUCCESS\n");
+    EXPECT_EQ(dequeued(DAT_IW_EXTENSION_RANGE_BASE), "event=[event 0x80000]) = DAT_SUCCESS\n");
 
     mock::answer(DAT_IB_ERR);
-    EXPECT_EQ(stderr_of([&] { dat_extension_op(handle, 2, UINT64_C(0)); }),
-              "dapple: trace: dat_extension_op(handle=" + shown + ", op=2) = 0x10000000\n");
+    EXPECT_EQ(traced([&] { dat_extension_op(handle, 2, UINT64_C(0)); }),
+              "dat_extension_op(handle=" + shown + ", op=2) = 0x10000000\n");
 }
 
 TEST(Trace, ChangesNothingAndMissesNoCall) {

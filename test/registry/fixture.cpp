@@ -24,8 +24,8 @@ std::string entry(const std::string& name, const std::string& manner,
 
 /// Runs each test, or those whose name contains the argument, in a child process.
 int main(int argc, char** argv) { // NOLINT(bugprone-exception-escape): one would fail the run
-    for (const char* variable : {"DAPPLE_LOG", "DAPPLE_TRACE", "DAPPLE_ALIASES", "DAPPLE_RUN",
-                                 "DAT_DBG_TYPE", "DAPL_DBG_TYPE"})
+    for (const char* variable : {"DAPPLE_LOG", "DAPPLE_TRACE", "DAPPLE_LOG_FILE", "DAPPLE_TIMELINE",
+                                 "DAPPLE_ALIASES", "DAPPLE_RUN", "DAT_DBG_TYPE", "DAPL_DBG_TYPE"})
         unsetenv(variable);
     const testing::UnitTest& all = *testing::UnitTest::GetInstance();
     int ran = 0;

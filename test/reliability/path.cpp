@@ -111,7 +111,7 @@ BARE_TEST(path, a_killed_peer_leaves_nothing_behind) {
     victim.kill();
     endpoint.expect(DAT_CONNECTION_EVENT_BROKEN);
     await([&] { return count_descriptors() == descriptors && count_shared_segments() == 0; });
-    CHECK(read_file("/proc/self/net/unix").find("dapple") == std::string::npos);
+    CHECK(read_file("/proc/self/net/unix").find("dapple-") == std::string::npos);
 }
 
 } // namespace

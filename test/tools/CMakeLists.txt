@@ -11,6 +11,9 @@ target_link_libraries(tools-visitor PRIVATE dat_headers ${CMAKE_DL_LIBS})
 add_library(tools-pretender MODULE pretender.c)
 target_link_libraries(tools-pretender PRIVATE dat_headers)
 
+add_executable(tools-puppet puppet.c)
+target_link_libraries(tools-puppet PRIVATE dat2)
+
 # Preloaded to show that `perf --check` can fail.
 add_library(tools-corrupter MODULE corrupter.c)
 target_link_libraries(tools-corrupter PRIVATE dat2)
@@ -24,6 +27,17 @@ foreach(suite CommandLine Examples Perf Info Doctor Run)
 endforeach()
 foreach(suite Site Peer Silence)
     dapple_test(tools.${suite} ISOLATED ENVIRONMENT ${tree} COMMAND ${site_script} ${suite})
+endforeach()
+set(stat_script ${CMAKE_CURRENT_SOURCE_DIR}/stat_test.py)
+dapple_test(tools.Stat ISOLATED ENVIRONMENT ${tree} COMMAND ${stat_script} Stat)
+# ThreadSanitizer has a thread that keeps waking, and allows none to start in a forked child.
+foreach(suite Access Trace)
+    dapple_test(tools.${suite} ISOLATED LABEL release ENVIRONMENT ${tree}
+                COMMAND ${stat_script} ${suite})
+endforeach()
+foreach(suite Patience Crowd)
+    dapple_test(tools.${suite} ISOLATED LABEL full ENVIRONMENT ${tree}
+                COMMAND ${stat_script} ${suite})
 endforeach()
 if(TARGET dapple-verbs)
     dapple_test(tools.WithoutRdmaCore ISOLATED ENVIRONMENT ${tree}

@@ -71,7 +71,7 @@ class CommandLine(Case):
 
     def test_every_option_is_in_the_manual_page(self):
         manual = (ROOT / "docs/man/dapple.1").read_text().replace("\\-", "-")
-        for command in ("run", "env", "info", "doctor", "keygen", "perf"):
+        for command in ("run", "env", "info", "doctor", "keygen", "stat", "perf"):
             self.assertIn(command, self.dapple("--help").out)
             text = self.dapple(command, "--help").out
             self.assertIn(f"Usage: dapple {command}", text)
@@ -84,6 +84,7 @@ class CommandLine(Case):
             "doctor a b": "'b'", "run": "no program", "run --": "no program", "run --ia": "--ia",
             "run --interface": "--interface", "run --interface crc=off true": "--interface",
             "env --shell fish": "sh, csh, module", "doctor --peer a --listen": "exclude",
+            "stat 0": "'0'", "stat 1x": "1x", "stat 99999999999": "999", "stat --watch --prometheus": "exclude",
             "perf --op post": "send, write, read", "perf --size 0": "--size", "perf --size 1G": "1G",
             "perf --size 8:4": "8:4", "perf --size 8,": "--size", "perf --count=-1": "--count",
             "perf --count 99999999999": "--count", "perf --port 65536": "--port",

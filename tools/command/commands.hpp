@@ -10,7 +10,7 @@
 
 namespace dapple {
 
-enum class Format : std::uint8_t { text, csv, json };
+enum class Format : std::uint8_t { text, csv, json, prometheus };
 
 /// Describes `adapter`, or every adapter if it is empty.
 int info(const std::string& adapter, Format format);
@@ -32,6 +32,8 @@ struct JobOptions {
     std::string interface;
     std::string key_file;
     bool trace = false;
+    std::string log_file; ///< What the names of the processes' files start with.
+    std::string timeline;
 };
 /// Returns only if the program cannot be started.
 int run(const JobOptions& options, std::vector<std::string> command);
@@ -42,6 +44,13 @@ int env(const JobOptions& options, Shell shell);
 
 /// Writes a new key to a new file.
 int keygen(const std::string& path);
+
+struct StatOptions {
+    std::optional<int> process; ///< By default, all that the user may see.
+    bool watch = false;
+    Format format = Format::text;
+};
+int show_stat(const StatOptions& options);
 
 struct PerfOptions {
     std::string adapter; ///< Empty for the first that opens.

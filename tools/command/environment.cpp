@@ -80,6 +80,10 @@ std::vector<Variable> variables_for(const JobOptions& options) {
     if (!options.key_file.empty())
         variables.push_back({"DAPPLE_KEY_FILE", std::filesystem::absolute(options.key_file)});
     if (options.trace) variables.push_back({"DAPPLE_TRACE", "1"});
+    if (!options.log_file.empty())
+        variables.push_back({"DAPPLE_LOG_FILE", std::filesystem::absolute(options.log_file)});
+    if (!options.timeline.empty())
+        variables.push_back({"DAPPLE_TIMELINE", std::filesystem::absolute(options.timeline)});
 
     // MPI libraries take the registry's path from variables such as I_MPI_DAT_LIBRARY.
     for (char** each = environ; *each != nullptr; ++each) {

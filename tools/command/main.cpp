@@ -140,6 +140,10 @@ void add_job_options(Syntax& syntax, JobOptions& options) {
     syntax.add()("key-file", po::value(&options.key_file)->value_name("FILE")->notifier(check),
                  "let in only peers that hold this key, and encrypt TCP");
     syntax.add()("trace", po::bool_switch(&options.trace), "print each DAT call and its result");
+    syntax.add()("log-file", po::value(&options.log_file)->value_name("PREFIX"),
+                 "write each process's log and trace to PREFIX.HOST.PID");
+    syntax.add()("timeline", po::value(&options.timeline)->value_name("FILE"),
+                 "record each operation in the Chrome trace format");
 }
 
 int doctor_command(const Words& words) {
@@ -203,6 +207,28 @@ int keygen_command(const Words& words) {
     if (!syntax.parse(words, 1)) return 0;
     if (syntax.operand().empty()) throw po::error("no file for the key");
     return keygen(syntax.operand());
+}
+
+int stat_command(const Words& words) {
+    Syntax syntax(
+        "stat [OPTION]... [PID]\n\nShows the connections of running programs, and what they are "
+        "stuck on.\nWithout PID, it shows all of yours; for root, everyone's.");
+    StatOptions options;
+    auto add = syntax.add();
+    add("watch", po::bool_switch(&options.watch), "look again every second");
+    add("json", "print JSON; with --watch, one line for each look");
+    add("prometheus", "print metrics in Prometheus's text format");
+    if (!syntax.parse(words, 1)) return 0;
+    syntax.forbid_both("prometheus", "json");
+    syntax.forbid_both("prometheus", "watch");
+    options.format = syntax.given("prometheus") ? Format::prometheus : syntax.format();
+    if (const std::string text = syntax.operand(); !text.empty()) {
+        const char* end = text.data() + text.size();
+        if (std::from_chars(text.data(), end, options.process.emplace()).ptr != end ||
+            options.process <= 0)
+            throw po::error(fmt::format("'{}' is no process's number", text));
+    }
+    return show_stat(options);
 }
 
 int perf_command(const Words& words) {
@@ -270,6 +296,7 @@ constexpr std::array commands{
     Command{"info", "show the dat.conf in use and its adapters", info_command},
     Command{"doctor", "find mistakes in the set-up, with their remedies", doctor_command},
     Command{"keygen", "make a key that keeps strangers out of a job", keygen_command},
+    Command{"stat", "show running programs' connections, and why they are stuck", stat_command},
     Command{"perf", "measure latency, bandwidth and message rate", perf_command},
 };
 

@@ -1,8 +1,10 @@
 // `dapple run` prepares the environment and becomes the program, so that arguments, signals and
 // the exit status need no forwarding.
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +12,7 @@
 #include <filesystem>
 
 #include "tools/command/commands.hpp"
+#include "tools/command/descriptor.hpp"
 #include "tools/command/environment.hpp"
 #include "tools/command/loader.hpp"
 #include "tools/command/text.hpp"
@@ -37,9 +40,22 @@ void allow_locked_memory() {
     setrlimit(RLIMIT_MEMLOCK, &limit);
 }
 
+/// Makes it an array with no events. Other ranks may be doing the same, or adding theirs.
+void start_timeline(const std::string& path) {
+    constexpr std::string_view empty = "[\n]\n";
+    const std::string action = "cannot write the timeline " + printable(path);
+    const Descriptor file(
+        checked(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, DEFFILEMODE), action.c_str()));
+    if (lockf(file.get(), F_LOCK, 0) != 0 && errno != ENOSYS && errno != ENOLCK)
+        checked(-1, action.c_str());
+    checked(ftruncate(file.get(), 0), action.c_str());
+    checked(write(file.get(), empty.data(), empty.size()), action.c_str());
+}
+
 } // namespace
 
 int run(const JobOptions& options, std::vector<std::string> command) {
+    if (!options.timeline.empty()) start_timeline(options.timeline);
     for (const Variable& variable : variables_for(options)) set(variable);
     allow_locked_memory();
     outrank_rpath(find_program(command.front()));

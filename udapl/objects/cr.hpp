@@ -23,6 +23,8 @@ public:
     DAT_IA_ADDRESS_PTR local_address();
 
 private:
+    friend class Census;
+
     Cr(Ia& ia, const ConnectionRequest& request, Ep* reserved, bool make_ep);
     ~Cr() override;
 
@@ -31,6 +33,7 @@ private:
     Route route_;
     std::vector<std::byte> private_data_;
     Ep* ep_; // it cannot be freed while it awaits the answer
+    Time arrived_ = Clock::now();
 };
 
 } // namespace dapple

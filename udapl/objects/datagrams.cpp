@@ -94,6 +94,7 @@ DAT_RETURN Datagrams::post_send(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets
     }
     work->remote_address = entry.name;
     ep_.tally(DCNT_EP_POST_SEND_UD, work->size);
+    work->posted = ep_.adapter().post_clock.now();
     ep_.queues_.requests_.push_back(*work.release());
     send_queued();
     return DAT_SUCCESS;

@@ -107,6 +107,7 @@ public:
 
 private:
     friend Datagrams;
+    friend class Census;
     friend WorkQueues;
 
     /// What the consumer chooses at creation, and may modify.

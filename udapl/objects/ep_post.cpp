@@ -118,6 +118,7 @@ WorkPool::Pointer Ep::make_request(Operation operation, DAT_CONTEXT cookie,
 
 DAT_RETURN Ep::submit(WorkPool::Pointer request) noexcept {
     Work& work = *request.release();
+    work.posted = adapter().post_clock.now();
     queues_.requests_.push_back(work);
     if (channel_) {
         channel_->request_posted(work);

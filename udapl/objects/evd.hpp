@@ -74,6 +74,7 @@ public:
     std::atomic<bool> trigger_is_known = false;
 
 private:
+    friend class Census;
     friend Outbox;
     struct Sleeper;
 

@@ -1,4 +1,5 @@
-// One line per message on standard error. Logging never fails and never allocates.
+// One line per message on standard error, or in the process's log file. Logging never fails and
+// never allocates.
 #pragma once
 
 #include <fmt/core.h>
@@ -13,6 +14,9 @@ enum class Level { off, error, warn, info, debug };
 inline void set_level(Level level) noexcept {
     threshold = level;
 }
+
+/// Reads DAPPLE_LOG_FILE, the first time that it is called. Call it on a thread of the program's.
+void choose_file() noexcept;
 
 void write(Level level, fmt::string_view format, fmt::format_args arguments) noexcept;
 

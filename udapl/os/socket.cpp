@@ -177,7 +177,9 @@ bool Socket::has_input() const noexcept {
 }
 
 Credentials Socket::peer_credentials() const noexcept {
-    const auto peer = option<ucred>(SOL_SOCKET, SO_PEERCRED);
+    ucred peer{0, uid_t(-1), gid_t(-1)}; // a filter that refuses the call must not make it root
+    socklen_t size = sizeof peer;
+    getsockopt(get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
     return {peer.pid, peer.uid, peer.gid};
 }
 

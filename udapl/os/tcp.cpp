@@ -14,7 +14,11 @@ namespace {
 /// It reads only those fields that Linux 3.10 has.
 Status status_of(const tcp_info& info) {
     return {std::chrono::milliseconds(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)),
-            info.tcpi_unacked > 0, info.tcpi_retransmits, info.tcpi_probes};
+            info.tcpi_unacked > 0,
+            info.tcpi_retransmits,
+            info.tcpi_probes,
+            std::chrono::microseconds(info.tcpi_rtt),
+            info.tcpi_total_retrans};
 }
 
 /// Nothing unless the connection has subflows. TCP_INFO would tell of the first alone.

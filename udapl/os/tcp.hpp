@@ -36,6 +36,8 @@ struct Status {
     bool unacknowledged;               ///< some output is in flight
     int retransmits;                   ///< with no answer yet
     int probes;                        ///< likewise
+    std::chrono::microseconds round_trip;
+    unsigned all_retransmits;
 };
 
 /// With Multipath TCP: of the subflow that was heard from last.

@@ -25,6 +25,7 @@ class Regions;
 class Transport;
 class WorkQueues;
 struct NamedValue;
+struct Observation;
 struct Settings;
 
 /// What a transport can do. Zero means "none".
@@ -214,6 +215,7 @@ public:
     virtual bool reached_peer() const { return true; }
     virtual const Route& route() const = 0;
     virtual const Capabilities& capabilities() const = 0;
+    virtual void observe(Observation& /*seen*/) const noexcept {}
 
 protected:
     ~Channel() = default;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "udapl/list.hpp"
+#include "udapl/os/clock.hpp"
 
 #include <dat2/dat_ib_types.h>
 #include <boost/container/small_vector.hpp>
@@ -65,6 +66,7 @@ struct Work
     DAT_DTO_COMPLETION_STATUS status;
     DAT_RMR_CONTEXT sink_context; ///< of a Read to RMR, else 0
     std::uint64_t checked_at;     ///< `Regions::revocations` when the memory was last checked
+    Time posted;                  ///< of a request, by the `PostClock`
     DAT_CONTEXT cookie;
     DAT_HANDLE subject; ///< the EP or RMR that the event names
     Srq* srq;           ///< the SRQ that still counts this buffer

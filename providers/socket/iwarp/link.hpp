@@ -3,6 +3,7 @@
 
 #include "providers/socket/codec/rdmap.hpp"
 #include "providers/socket/iwarp/cursor.hpp"
+#include "udapl/transport/observation.hpp"
 
 namespace dapple {
 
@@ -105,6 +106,8 @@ public:
     virtual void close() noexcept = 0;
     /// The same, but the peer sees a failure.
     virtual void abort() noexcept = 0;
+
+    virtual void observe(Observation& /*seen*/) const noexcept {}
 };
 
 /// Thrown where the peer, or the consumer's memory, makes it impossible to go on.

@@ -45,6 +45,8 @@ public:
     bool has_work() const { return !inbound_.empty() || !queues_.requests().empty(); }
     bool has_sent_sends() const { return msn_[static_cast<int>(ddp::Queue::send)] != 0; }
     bool between_messages() const { return job_ == Job::none; }
+    /// Of the message that it is in the middle of.
+    std::size_t unsent() const { return message_.remaining; }
 
     /// The MSN of the request that the next answer is for. It also serves as a Read's sink STag,
     /// which so opens nothing else.

@@ -10,8 +10,31 @@ constexpr Duration stall_time = 1s;
 constexpr Duration repeated_stall_time = 1ms;
 /// An older peer cannot place Writes first, so towards one the habit ends all waiting.
 constexpr unsigned max_stalls = 3;
+constexpr Duration time_between_looks = 1s;
 
 } // namespace
+
+std::optional<Duration> WaitingSend::age() const noexcept {
+    if (!receiver_.has_waiting()) return std::nullopt;
+    return seen_ == receiver_.sends_delivered() ? Clock::now() - since_ : Duration::zero();
+}
+
+void WaitingSend::look() noexcept {
+    if (!receiver_.has_waiting()) return;
+    if (seen_ != receiver_.sends_delivered()) {
+        seen_ = receiver_.sends_delivered();
+        since_ = Clock::now();
+    } else if (warned_) {
+        return;
+    } else if (age() >= suspicious_wait) {
+        warned_ = true;
+        return log::warn(
+            "a Send from {} has waited {} s for a Receive; all that follows it on the connection "
+            "waits too, until this program posts one",
+            peer_, suspicious_wait.count());
+    }
+    timer_.start(time_between_looks);
+}
 
 void StallTimer::start() noexcept {
     progress_at_start_ = progress();

@@ -274,6 +274,14 @@ void Stream::flush_requests() noexcept {
     while (!queues_.requests().empty()) queues_.complete_request(DAT_DTO_ERR_FLUSHED);
 }
 
+void Stream::observe(Observation& seen) const noexcept {
+    seen.send_waiting = stall_timer_.waiting_send().age();
+    seen.peer_writes = receiver_.writes.arrived;
+    if (state_ != State::open) return;
+    if (!sender_.between_messages()) seen.blocked_bytes = sender_.unsent();
+    link_->observe(seen);
+}
+
 void Stream::abort() noexcept {
     if (state_ != State::open) return;
     link_->abort();

@@ -55,6 +55,7 @@ public:
     void release() noexcept override;
     const Route& route() const override { return route_; }
     const Capabilities& capabilities() const override { return services_.transport.capabilities(); }
+    void observe(Observation& seen) const noexcept override;
 
 private:
     friend class Greeting;

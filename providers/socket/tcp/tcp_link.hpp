@@ -36,6 +36,7 @@ public:
     bool finish(Outbound* last) noexcept override;
     void close() noexcept override;
     void abort() noexcept override;
+    void observe(Observation& seen) const noexcept override { seen.tcp_socket = &socket_; }
 
 private:
     /// The rest of a long FPDU whose payload is being read into place.

@@ -5,6 +5,7 @@
 #include <dat2/udat.h>
 #include <fmt/core.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 #include <array>
 #include <atomic>
@@ -27,6 +28,8 @@ constexpr int messages_in_a_run = 32;
 
 /// Stepping is slow, and a provider that saw the time pass would not act as it does at full speed.
 std::atomic<const timespec*> frozen_time = nullptr;
+/// Nor may its timers run: what it does ten times a second is no part of a message's cost.
+std::atomic<bool> timers_stopped = false;
 
 void require(bool holds, const char* what) {
     if (holds) return;
@@ -128,6 +131,7 @@ void one_of_each(const char* adapter) {
     Host host(adapter);
     Loop loop(host, host);
     sleep(4); // a thread must not be stopped in a timer that goes with a new connection
+    timers_stopped = true;
     const auto count = [&](const char* name, int completions, const auto& post) {
         const auto step = [&] {
             post();
@@ -153,6 +157,7 @@ void polled_runs(const char* client, const char* server) {
     static timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     frozen_time = &now;
+    timers_stopped = true;
     // Both sides take the lead from their helpers, and hear what has woken those.
     for (int round = 0; round < 2000; ++round, usleep(10)) {
         if (round % 500 == 0) {
@@ -192,6 +197,13 @@ void polled_runs(const char* client, const char* server) {
 
 } // namespace
 } // namespace dapple::bench
+
+extern "C" int timerfd_settime(int timer, int flags, const itimerspec* setting,
+                               itimerspec* before) noexcept {
+    const itimerspec off{};
+    if (dapple::bench::timers_stopped) setting = &off;
+    return static_cast<int>(syscall(SYS_timerfd_settime, timer, flags, setting, before));
+}
 
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
     const timespec* frozen = dapple::bench::frozen_time;
