@@ -4,6 +4,7 @@ dapple_internal_library(dapple_udapl
     objects/ep_queues.cpp objects/evd.cpp objects/ia.cpp objects/memory.cpp objects/object.cpp
     objects/datagram_peers.cpp objects/datagrams.cpp transport/address_card.cpp
     objects/service_point.cpp objects/srq.cpp objects/worker_object.cpp
+    objects/attempt.cpp paths/choice.cpp paths/paths.cpp
     progress/agents.cpp progress/lock.cpp progress/policy.cpp progress/reactor.cpp
     progress/sources.cpp progress/waiter.cpp progress/worker.cpp progress/workers.cpp
     stat/census.cpp stat/device_sends.cpp stat/post_clock.cpp stat/stat_socket.cpp

@@ -2,6 +2,7 @@
 
 #include "udapl/objects/address_book.hpp"
 #include "udapl/objects/object.hpp"
+#include "udapl/paths/paths.hpp"
 #include "udapl/progress/agents.hpp"
 #include "udapl/progress/per_worker.hpp"
 #include "udapl/progress/workers.hpp"
@@ -49,6 +50,7 @@ public:
     /// The best transport for such connections. That for addresses describes the adapter.
     Transport& transport_for(Origin origin) const;
     std::span<const std::unique_ptr<Transport>> transports() const { return transports_.list; }
+    Paths& paths() { return paths_; }
     MemoryDomain& memory() const { return *transports_.memory; }
     const IaAddress& ia_address() const { return transport_for(Origin::address).ia_address(); }
     const Capabilities& capabilities() const { return capabilities_; }
@@ -99,6 +101,7 @@ private:
 
     TransportHost host_;
     Transports transports_;
+    Paths paths_{settings, transports_};
     Capabilities capabilities_;
     os::Address reported_address_;
     std::vector<NamedValue> named_values_;

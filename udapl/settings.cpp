@@ -194,8 +194,9 @@ constexpr Setting setting(std::string_view key, std::string_view default_value,
 }
 
 constexpr std::array all_settings{
-    setting<&Settings::fallback>("fallback", "on", "off|on",
-                                 "use the software transport when there is no usable device"),
+    setting<&Settings::fallback>(
+        "fallback", "on", "off|on",
+        "use the software transport where no device can, or need, be used"),
     setting<&Settings::crc>("crc", "on", "off|on", "ask for MPA checksums"),
     setting<&Settings::shm>("shm", "on", "off|on",
                             "use shared memory between processes of one user on one host"),

@@ -4,6 +4,8 @@
 #include "providers/socket/iwarp/backlog.hpp"
 #include "providers/socket/tcp/buffer.hpp"
 #include "providers/socket/tls/keyring.hpp"
+#include "udapl/paths/downgrades.hpp"
+#include "udapl/paths/notes.hpp"
 #include "udapl/progress/sources.hpp"
 #include "udapl/refusals.hpp"
 #include "udapl/settings.hpp"
@@ -33,6 +35,7 @@ struct Services : Pinned {
 
     int open_offers = 0;
     List<PathChange, PathChange> waiting_to_offer;
+    Downgrades downgrades;
 };
 
 } // namespace dapple

@@ -92,10 +92,11 @@ private:
 
 class Software final : public Transport {
 public:
-    Software(const TransportHost& host, const IaAddress& ia_address, Mover* mover)
+    Software(const TransportHost& host, const IaAddress& ia_address,
+             const std::vector<Mover*>& movers)
         : memory(host.regions), ia_address_(ia_address), services_(host, *this), shm_(services_) {
-        if (mover) services_.movers.push_back(mover);
         if (host.settings.shm) services_.movers.push_back(&shm_);
+        services_.movers.insert(services_.movers.end(), movers.begin(), movers.end());
     }
 
     const Capabilities& capabilities() const override { return software_capabilities; }
@@ -152,8 +153,8 @@ private:
 } // namespace
 
 void add_software(Transports& transports, const TransportHost& host, const IaAddress& ia_address,
-                  Mover* mover) {
-    auto software = std::make_unique<Software>(host, ia_address, mover);
+                  const std::vector<Mover*>& movers) {
+    auto software = std::make_unique<Software>(host, ia_address, movers);
     if (!transports.memory) transports.memory = &software->memory;
     transports.list.push_back(std::move(software));
 }

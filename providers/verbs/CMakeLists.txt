@@ -19,7 +19,7 @@ dapple_internal_library(dapple_hardware
     close_notifier.cpp cm_channel.cpp completions.cpp connect_thread.cpp connection.cpp
     data_path.cpp device.cpp listener.cpp memory.cpp mover.cpp queue_pair.cpp rdma_core.cpp
     reclaimer.cpp shared_receives.cpp transport.cpp
-    handles.cpp overflow.cpp sizing.cpp trials.cpp tuning.cpp)
+    handles.cpp overflow.cpp probe.cpp sizing.cpp trials.cpp tuning.cpp)
 add_subdirectory(scm)
 target_link_libraries(dapple_hardware PUBLIC dapple_verbs_codec dapple_udapl PkgConfig::rdma_core)
 

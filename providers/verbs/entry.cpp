@@ -25,9 +25,12 @@ Transports open_transports(const TransportHost& host) {
 
     auto owned = std::make_unique<verbs::VerbsTransport>(host, std::move(*device));
     verbs::VerbsTransport& hardware = *owned;
-    Transports transports{.memory = &hardware};
+    Transports transports{.memory = &hardware, .fabric = &hardware.fabric()};
     transports.list.push_back(std::move(owned));
-    add_software(transports, host, hardware.ia_address(), &hardware.mover());
+    // An entry that names no place takes TCP on every address, with a device as without.
+    IaAddress for_tcp = hardware.ia_address();
+    if (host.settings.places.empty()) for_tcp.bound = IaAddress::anywhere().bound;
+    add_software(transports, host, for_tcp, hardware.movers());
     return transports;
 }
 

@@ -2,11 +2,26 @@
 
 #include "providers/verbs/codec/offer.hpp"
 #include "providers/verbs/listener.hpp"
+#include "udapl/os/network.hpp"
 #include "udapl/os/random.hpp"
 #include "udapl/transport/ports.hpp"
 
+#include <algorithm>
+#include <stdexcept>
+
 namespace dapple::verbs {
 namespace {
+
+/// Whether two addresses are known to be one host's.
+bool share_host(const os::Address& first, const os::Address& second) {
+    if (first.same_host(second)) return true;
+    const std::vector<os::Address> locals = os::local_addresses();
+    const auto is_local = [&](const os::Address& address) {
+        const auto is_it = [&](const os::Address& local) { return local.same_host(address); };
+        return address.is_loopback() || std::ranges::any_of(locals, is_it);
+    };
+    return is_local(first) && is_local(second);
+}
 
 class VerbsMove final : public Move, public Disposable, ListenerUser {
 public:
@@ -22,9 +37,21 @@ public:
         return {token_, ia_address.with_port(listener_->port()), nic_.device.traits().iwarp};
     }
 
-    void accept_offer(const Offer& offer) {
-        connection_ = Connection::connect(nic_, user_, &observer_, offer.listener, offer.token);
+    /// A responder must not be able to aim this host's device at a third.
+    void accept_offer(const Offer& offer, const Route& route, Fabric& fabric) {
+        token_ = offer.token;
+        target_ = offer.listener;
+        if (share_host(target_, route.remote)) {
+            trouble_ = Trouble::dead_fabric;
+            fabric.ask(target_, inquiry_);
+        } else {
+            trouble_ = Trouble::foreign_address;
+            inquiry_.reach = Reach::no;
+        }
+        inquiry_.news.defer();
     }
+
+    Trouble trouble() const override { return trouble_; }
 
     void commit(const Route& route, Bytes private_data) noexcept override {
         Connection& connection = *connection_;
@@ -34,15 +61,27 @@ public:
     }
 
     void release() noexcept override {
+        inquiry_.withdraw();
         listener_.reset();
         connection_.reset();
         delete_later();
     }
 
 private:
+    void call_once_reached() noexcept {
+        if (inquiry_.reach == Reach::awaited || inquiry_.reach == Reach::overdue) return;
+        inquiry_.withdraw();
+        if (inquiry_.reach == Reach::no) return observer_.move_settled(false);
+        try {
+            connection_ = Connection::connect(nic_, user_, &observer_, target_, token_);
+        } catch (const std::exception&) {
+            observer_.move_settled(false);
+        }
+    }
+
     void request_arrived(std::unique_ptr<ConnectionRequest> request) noexcept override {
         if (!holds_token(request->private_data(), token_)) {
-            return log::warn("refusing {}, which lacks the token of a converted socket",
+            return log::warn("refusing {}, which lacks the token of a move",
                              request->route().remote);
         }
         listener_.reset();
@@ -59,6 +98,9 @@ private:
     ChannelUser& user_;
     MoveObserver& observer_;
     Token token_{};
+    os::Address target_;
+    Inquiry inquiry_{[this] { call_once_reached(); }};
+    Trouble trouble_ = Trouble::none;
     Held<Listener> listener_;
     Held<Connection> connection_;
 };
@@ -72,13 +114,15 @@ Held<Move> VerbsMover::offer(ChannelUser& user, MoveObserver& observer, const Ro
     return move;
 }
 
-Held<Move> VerbsMover::accept_offer(ChannelUser& user, MoveObserver& observer, const Route&,
+Held<Move> VerbsMover::accept_offer(ChannelUser& user, MoveObserver& observer, const Route& route,
                                     Bytes offer) {
     const std::optional<Offer> made = Offer::decode(offer);
-    require(made.has_value(), DAT_INVALID_PARAMETER);
-    require(made->iwarp == nic_.device.traits().iwarp, DAT_INVALID_ADDRESS);
+    if (!made) throw std::runtime_error("the offer is malformed");
+    if (made->iwarp != nic_.device.traits().iwarp) {
+        throw std::runtime_error("one device is iWARP, and the other InfiniBand or RoCE");
+    }
     Held<VerbsMove> move(new VerbsMove(nic_, user, observer));
-    move->accept_offer(*made);
+    move->accept_offer(*made, route, prober_);
     return move;
 }
 

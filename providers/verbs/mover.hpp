@@ -1,18 +1,21 @@
 #pragma once
 
-#include "providers/verbs/nic.hpp"
+#include "providers/verbs/probe.hpp"
 #include "udapl/transport/move.hpp"
 
 namespace dapple::verbs {
 
-/// Carries a converted socket on to a queue pair, since no device can adopt a socket. The responder
-/// listens on a port of its device for the one request that holds the token from its offer.
+/// Carries a connection that began on TCP on to a queue pair. The responder listens on a port of
+/// its device for the one request that holds the token from its offer.
 class VerbsMover final : public Mover {
 public:
-    explicit VerbsMover(Nic& nic) : nic_(nic) {}
+    explicit VerbsMover(Nic& nic) : nic_(nic), prober_(nic) {}
+
+    /// The moves share what it learns with the connects.
+    Fabric& fabric() { return prober_; }
 
     MoveKind kind() const override { return MoveKind::verbs; }
-    bool suits(const Route&, bool converted_socket) const override { return converted_socket; }
+    bool suits(const Route&, bool) const override { return true; }
     Held<Move> offer(ChannelUser& user, MoveObserver& observer, const Route& route,
                      std::vector<std::byte>& offer) override;
     Held<Move> accept_offer(ChannelUser& user, MoveObserver& observer, const Route& route,
@@ -20,6 +23,7 @@ public:
 
 private:
     Nic& nic_;
+    Prober prober_;
 };
 
 } // namespace dapple::verbs

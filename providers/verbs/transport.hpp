@@ -14,7 +14,13 @@ public:
     VerbsTransport(const TransportHost& host, Device device);
     ~VerbsTransport() override;
 
-    Mover& mover() { return by_socket() ? static_cast<Mover&>(socket_mover_) : mover_; }
+    Fabric& fabric() { return mover_.fabric(); }
+    /// The best first.
+    std::vector<Mover*> movers() {
+        if (by_socket()) return {&socket_mover_};
+        if (nic_.device.traits().iwarp) return {&mover_};
+        return {&mover_, &socket_mover_};
+    }
 
     const Capabilities& capabilities() const override { return nic_.device.capabilities(); }
     const IaAddress& ia_address() const override { return nic_.device.ia_address(); }

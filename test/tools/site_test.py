@@ -217,6 +217,13 @@ class Peer(Host):
                          [f"this host publishes {FABRIC} (software)", "10.1.0.2 publishes 10.2.0.2 (software)",
                           f"from {FABRIC} to 10.2.0.2: {moved}", f"from 10.2.0.2 to {FABRIC}: {moved}"])
 
+    def test_the_paths_that_were_tried(self):
+        for way in self.meet(self.listen())[-2:]:
+            self.assertEqual([note.partition(":")[0] for note in way["paths"]],
+                             ["not verbs", "trying tcp", "not shm"])
+            self.assertIn("no device", way["paths"][0])
+            self.assertIn("another host", way["paths"][2])
+
     def test_a_peer_that_publishes_loopback(self):
         fault = self.meet(self.listen("--interface=lo"), status=1)[-1]
         self.assertIn("127.0.0.1", fault["message"])

@@ -27,16 +27,18 @@ void examine_file(const Json& report, Findings& findings) {
 
 void print_findings(const Findings& findings, Format format) {
     Json list = Json::array();
-    for (const auto& [level, check, message, remedy] : findings) {
+    for (const auto& [level, check, message, remedy, paths] : findings) {
         const char* level_name = level_names.at(std::size_t(level));
         if (format == Format::json) {
             list.push_back({{"level", level_name},
                             {"check", check},
                             {"message", message},
                             {"remedy", remedy.empty() ? Json() : Json(remedy)}});
+            if (!paths.empty()) list.back()["paths"] = paths;
             continue;
         }
         fmt::print("{:<9}{}\n", level_name, printable(message));
+        for (const std::string& path : paths) fmt::print("{:<11}{}\n", "", printable(path));
         if (!remedy.empty()) fmt::print("{:<9}-> {}\n", "", printable(remedy));
     }
     if (format == Format::json) fmt::print("{}\n", to_text(list));

@@ -15,7 +15,8 @@ using namespace std::chrono_literals;
 
 constexpr int meeting_version = 1;
 constexpr auto greeting_patience = 10s;
-constexpr auto verdict_patience = 90s; // longer than a job in a child may take
+constexpr auto verdict_patience = 90s;      // longer than a job in a child may take
+constexpr std::size_t most_path_notes = 16; // so that a verdict fits into one line of the meeting
 
 /// One host's adapter.
 struct End {
@@ -90,11 +91,6 @@ Finding describe_end(const End& end, const End& other) {
 std::string remedy_for(const End& from, const End& to, const std::string& failure) {
     if (mentions(failure, "DAT_INSUFFICIENT_RESOURCES"))
         return fmt::format("Run 'dapple doctor' on {}, to see its limits.", from.host);
-    if (from.link != to.link && !(from.speaks_tcp() && to.speaks_tcp()))
-        return fmt::format(
-            "{} cannot call {}. Use the same kind of device on both hosts, or "
-            "libdapple-socket.so.2 on both.",
-            from.link, to.link);
     const auto is = [&](const char* sign) { return mentions(failure, sign); };
     if (std::ranges::none_of(
             std::array{"nobody listens", "unreachable", "timed out", "cannot connect"}, is))
@@ -102,7 +98,7 @@ std::string remedy_for(const End& from, const End& to, const std::string& failur
                "along "
                "the way (ping -M do -s SIZE), and run both ends with DAPPLE_LOG=debug.";
     const std::string own =
-        to.speaks_tcp()
+        to.speaks_tcp() || from.link != to.link
             ? fmt::format(
                   "admit TCP to {} in the firewall, and keep the adapter inside what it "
                   "admits with DAPPLE_PORTS=LOW-HIGH (this try used port {}).",
@@ -120,11 +116,27 @@ std::string remedy_for(const End& from, const End& to, const std::string& failur
 Finding describe_way(const End& from, const End& to, const Json& verdict) {
     const std::string way = fmt::format("from {} to {}", from.address, to.address);
     const std::string text = verdict.at("text");
+    const auto paths = verdict.value("paths", std::vector<std::string>());
     if (verdict.at("moved") == true)
         return {Level::ok, "peer",
                 fmt::format("{}: Send, Write and Read moved checked data{}{}", way,
-                            text.empty() ? "" : " over ", text)};
-    return {Level::error, "peer", fmt::format("{}: {}", way, text), remedy_for(from, to, text)};
+                            text.empty() ? "" : " over ", text),
+                "", paths};
+    return {Level::error, "peer", fmt::format("{}: {}", way, text), remedy_for(from, to, text),
+            paths};
+}
+
+/// The provider's notes on the choice of path, from its log, each once.
+std::vector<std::string> path_notes_in(const std::string& output) {
+    std::vector<std::string> notes;
+    for (const std::string& line : split(output, '\n')) {
+        const std::size_t start = line.find("path to ");
+        const std::size_t colon = line.find(": ", start);
+        if (colon == std::string::npos || notes.size() == most_path_notes) continue;
+        const std::string note = line.substr(colon + 2);
+        if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+    }
+    return notes;
 }
 
 void try_both_ways(const Meeting& meeting, const std::string& name, End near, const End& far,
@@ -135,8 +147,18 @@ void try_both_ways(const Meeting& meeting, const std::string& name, End near, co
     if (!is_callable(near, far) || !is_callable(far, near)) return;
 
     const Service service{parse_numeric(far.address).value_or(sockaddr_storage{}), far.port};
-    const Outcome outcome = run_apart([&] { return transfer(Adapter(name), service); });
-    const Json verdict{{"moved", outcome.succeeded}, {"text", outcome.result}};
+    const Outcome outcome = run_apart([&] {
+        setenv("DAPPLE_LOG", "info", 1);
+        return transfer(Adapter(name), service);
+    });
+    const Json verdict{{"moved", outcome.succeeded},
+                       {"text", outcome.result},
+                       {"paths", path_notes_in(outcome.output)}};
+    for (const std::string& message : complaints_in(outcome.output)) {
+        if (mentions(message, "using TCP to"))
+            findings.push_back({Level::warning, "peer", message,
+                                "Jobs will run, but at the speed of TCP until that is put right."});
+    }
     findings.push_back(describe_way(near, far, verdict));
     meeting.send(verdict);
     findings.push_back(describe_way(far, near, meeting.receive(verdict_patience)));

@@ -17,7 +17,8 @@ struct Finding {
     Level level;
     std::string_view check;
     std::string message;
-    std::string remedy; ///< Empty only at Level::ok.
+    std::string remedy;               ///< Empty only at Level::ok.
+    std::vector<std::string> paths{}; ///< Of a connection: which were tried, and why.
 };
 using Findings = std::vector<Finding>;
 

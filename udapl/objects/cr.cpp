@@ -7,7 +7,7 @@ namespace dapple {
 
 Cr::Cr(Ia& ia, const ConnectionRequest& request, Ep* reserved, bool make_ep)
     : Object(ia, type),
-      route_(request.route()),
+      route_(adapter().paths().as_published(request.route())),
       private_data_(request.private_data().begin(), request.private_data().end()),
       ep_(make_ep ? &Ep::create_tentative(ia) : reserved) {
     if (ep_) ep_->await_answer(route_);

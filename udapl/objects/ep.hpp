@@ -1,5 +1,6 @@
 #pragma once
 
+#include "udapl/objects/attempt.hpp"
 #include "udapl/objects/evd.hpp"
 #include "udapl/objects/srq.hpp"
 
@@ -108,6 +109,7 @@ public:
 private:
     friend Datagrams;
     friend class Census;
+    friend Attempt;
     friend WorkQueues;
 
     /// What the consumer chooses at creation, and may modify.
@@ -118,18 +120,6 @@ private:
         Evd* connect_evd;
         DAT_EP_ATTR attributes;
         bool default_attributes = true;
-    };
-
-    /// An active side's attempt to connect.
-    struct Attempt {
-        explicit Attempt(Ep& ep);
-
-        os::Address address;
-        std::vector<std::byte> private_data;
-        Timer time_limit;
-        Timer retry;
-        Time last_retry; // a refusal after this is final
-        Duration back_off{};
     };
 
     Ep(Ia& ia, const Configuration& configuration, Srq* srq);
@@ -144,12 +134,9 @@ private:
     [[noreturn, gnu::cold, gnu::noinline]] void fail_for_state() const;
 
     void connect_to(const os::Address& address, DAT_TIMEOUT timeout, Bytes private_data);
-    void begin_attempt(std::unique_ptr<Attempt> attempt, Held<Channel> channel,
-                       DAT_TIMEOUT timeout) noexcept;
+    void begin_attempt(std::unique_ptr<Attempt> attempt) noexcept;
     void prepare_connection();
     void conclude() noexcept;
-    void retry() noexcept;
-    void time_out() noexcept;
     void give_up(DAT_EVENT_NUMBER event, const char* cause) noexcept;
     DAT_EVENT_NUMBER event_for(Ending ending) const;
     [[gnu::cold, gnu::noinline]] void finish(DAT_EVENT_NUMBER event,

@@ -2,26 +2,13 @@
 #include "udapl/objects/datagrams.hpp"
 #include "udapl/objects/ep.hpp"
 #include "udapl/objects/ia.hpp"
+#include "udapl/paths/notes.hpp"
 
 namespace dapple {
 namespace {
 
-/// Programs release their client just before they listen, and never try again themselves.
-constexpr Duration patience_with_refusals = 250ms;
-constexpr Duration first_back_off = 1ms;
-constexpr Duration longest_back_off = 32ms;
 /// Transports may pad private data beyond the advertised size, but not beyond this.
 constexpr std::size_t private_data_room = 512;
-
-constexpr const char* nobody_listens = "nothing listens there, or a firewall refuses the port";
-
-const char* name_of(Path path) {
-    switch (path) {
-    case Path::verbs: return "verbs";
-    case Path::shm: return "shm";
-    default: return "tcp";
-    }
-}
 
 os::Address peer_address(const DAT_SOCK_ADDR* address) {
     require_argument(address != nullptr, 2);
@@ -31,10 +18,6 @@ os::Address peer_address(const DAT_SOCK_ADDR* address) {
 }
 
 } // namespace
-
-Ep::Attempt::Attempt(Ep& ep)
-    : time_limit(ep.adapter().strand, [&ep] { ep.time_out(); }),
-      retry(ep.adapter().strand, [&ep] { ep.retry(); }) {}
 
 void Ep::connect(const DAT_SOCK_ADDR* address, DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
                  DAT_COUNT size, const void* data, DAT_QOS qos, DAT_CONNECT_FLAGS flags) {
@@ -69,14 +52,7 @@ void Ep::connect_to(const os::Address& address, DAT_TIMEOUT timeout, Bytes priva
     if (datagrams_) return datagrams_->ask(address, timeout, private_data);
     require_available();
     prepare_connection();
-    auto attempt = std::make_unique<Attempt>(*this);
-    attempt->address = address;
-    attempt->private_data.assign(private_data.begin(), private_data.end());
-    attempt->last_retry = Clock::now() + patience_with_refusals;
-    attempt->back_off = first_back_off;
-    Held<Channel> channel =
-        adapter().transport_for(Origin::address).connect(address, *this, private_data);
-    begin_attempt(std::move(attempt), std::move(channel), timeout);
+    begin_attempt(std::make_unique<Attempt>(*this, timeout, address, private_data));
 }
 
 void Ep::connect_on_socket(int socket, DAT_TIMEOUT timeout, DAT_COUNT size, const void* data) {
@@ -85,9 +61,9 @@ void Ep::connect_on_socket(int socket, DAT_TIMEOUT timeout, DAT_COUNT size, cons
     Transport& transport = adapter().transport_for(Origin::socket);
     require_available();
     prepare_connection();
-    auto attempt = std::make_unique<Attempt>(*this);
-    Held<Channel> channel = transport.connect_on_socket(socket, *this, private_data);
-    begin_attempt(std::move(attempt), std::move(channel), timeout);
+    auto attempt = std::make_unique<Attempt>(*this, timeout);
+    moved(transport.connect_on_socket(socket, *this, private_data));
+    begin_attempt(std::move(attempt));
 }
 
 void Ep::require_available() const {
@@ -106,44 +82,11 @@ void Ep::prepare_connection() {
     queues_.connection_ = adapter().next_connection_number();
 }
 
-void Ep::begin_attempt(std::unique_ptr<Attempt> attempt, Held<Channel> channel,
-                       DAT_TIMEOUT timeout) noexcept {
-    if (timeout != DAT_TIMEOUT_INFINITE) attempt->time_limit.start(timeout * 1us);
+void Ep::begin_attempt(std::unique_ptr<Attempt> attempt) noexcept {
     attempt_ = std::move(attempt);
-    moved(std::move(channel));
     state_ = DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
     ++counters[DCNT_EP_CONNECT];
     ++ia().counters[DCNT_IA_CM_REQ_TX];
-}
-
-void Ep::retry() noexcept {
-    ++ia().counters[DCNT_IA_CM_ERR_REQ_RETRY];
-    try {
-        moved(adapter()
-                  .transport_for(Origin::address)
-                  .connect(attempt_->address, *this, attempt_->private_data));
-    } catch (const std::exception& error) {
-        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, error.what());
-    }
-}
-
-void Ep::time_out() noexcept {
-    ++ia().counters[DCNT_IA_CM_ERR_TIMEOUT];
-    // A retry that is still under way is about to be refused like the last.
-    const bool retrying =
-        attempt_->back_off > first_back_off && Clock::now() < attempt_->last_retry;
-    const bool reached = channel_ && channel_->reached_peer() && !retrying;
-    if (channel_) channel_->abort();
-    if (reached) {
-        give_up(DAT_CONNECTION_EVENT_TIMED_OUT,
-                "the host was reached, but the request had no answer within the time-out; its "
-                "program may be busy, or at its limit of open descriptors (ulimit -n)");
-    } else if (attempt_->back_off > first_back_off) {
-        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, nobody_listens);
-    } else {
-        give_up(DAT_CONNECTION_EVENT_UNREACHABLE,
-                "the host did not answer within the time-out; check the address and any firewall");
-    }
 }
 
 /// Ends an attempt for a cause that only the core knows. A transport logs those that it finds.
@@ -233,17 +176,18 @@ ChannelShape Ep::shape() const {
 }
 
 void Ep::moved(Held<Channel> channel) noexcept {
-    route_ = channel->route();
+    route_ = attempt_ ? attempt_->as_published(channel->route())
+                      : adapter().paths().as_published(channel->route());
     channel_ = std::move(channel);
 }
 
 void Ep::established(Bytes private_data) noexcept {
     const bool active = state_ == DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
     ++ia().counters[active ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST];
+    moved(std::move(channel_)); // its route is complete only now
     attempt_.reset();
     state_ = DAT_EP_STATE_CONNECTED;
     strand().set(Strand::Holds::own_lock);
-    route_ = channel_->route();
     path_attribute_.value = name_of(route_.path);
     log::info("connected to {} over {}", route_.remote, path_attribute_.value);
     announce(DAT_CONNECTION_EVENT_ESTABLISHED, active ? private_data : Bytes());
@@ -251,13 +195,7 @@ void Ep::established(Bytes private_data) noexcept {
 }
 
 void Ep::ended(Ending ending, Bytes private_data) noexcept {
-    if (ending == Ending::nobody_listens && attempt_ && Clock::now() < attempt_->last_retry) {
-        channel_.reset();
-        attempt_->retry.start(attempt_->back_off);
-        attempt_->back_off = std::min(2 * attempt_->back_off, longest_back_off);
-        return;
-    }
-    if (ending == Ending::nobody_listens) return give_up(event_for(ending), nobody_listens);
+    if (attempt_ && attempt_->take_over(ending)) return;
     finish(event_for(ending), ending == Ending::rejected ? private_data : Bytes());
 }
 

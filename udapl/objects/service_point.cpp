@@ -3,7 +3,6 @@
 #include "udapl/objects/cr.hpp"
 #include "udapl/objects/datagrams.hpp"
 #include "udapl/objects/ia.hpp"
-#include "udapl/transport/ports.hpp"
 
 namespace dapple {
 
@@ -19,12 +18,8 @@ ServicePoint::~ServicePoint() {
 }
 
 void ServicePoint::listen(const os::Address& address) {
-    const auto on_port = [&](std::uint16_t port) {
-        return adapter().transport_for(Origin::address).listen(address.with_port(port), *this);
-    };
     try {
-        listener_ = address.port() != 0 ? on_port(address.port())
-                                        : listen_on_free_port(adapter().settings.ports, on_port);
+        listener_ = adapter().paths().listen(address, *this);
     } catch (const Error& error) {
         const bool in_use = error.system_error() == EADDRINUSE;
         require(error.system_error() != EACCES && !(in_use && address.port() == 0),

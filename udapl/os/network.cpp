@@ -49,8 +49,8 @@ std::vector<LocalAddress> list_addresses() {
     return result;
 }
 
-/// The source address that the routing tables give for `destination`, as `ip route get` shows it.
-/// Nothing is sent there.
+} // namespace
+
 std::optional<Address> source_towards(const Address& destination) {
     struct {
         nlmsghdr header;
@@ -81,6 +81,8 @@ std::optional<Address> source_towards(const Address& destination) {
     }
     return std::nullopt;
 }
+
+namespace {
 
 /// Only a default route should lead to an address that is reserved for documentation.
 std::optional<Address> default_source(int family) {

@@ -23,6 +23,9 @@ std::vector<Address> addresses_at(const std::string& name);
 /// The source address of the default route, or else the best routable one, or else loopback.
 Address default_address();
 
+/// The address that the routes choose for sending to `destination`. Nothing is sent.
+std::optional<Address> source_towards(const Address& destination);
+
 /// Whether the interface with this local address has a live link.
 bool has_carrier(const Address& address);
 

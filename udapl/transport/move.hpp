@@ -1,7 +1,8 @@
 // Taking a connection that began on TCP to a better path, before it is established.
 //
 // The responder makes an offer, and the initiator accepts it. Each side then tells the other over
-// TCP whether its end is ready. If both are, both commit; otherwise both remain on TCP.
+// TCP whether its end is ready. If both are, both commit; otherwise they try the next
+// move, or remain on TCP.
 #pragma once
 
 #include "udapl/transport/transport.hpp"
@@ -12,6 +13,9 @@ namespace dapple {
 
 /// The numbers are bit positions in the protocol between Dapple peers.
 enum class MoveKind : std::uint8_t { shm = 0, verbs = 1, verbs_by_socket = 6 };
+
+/// Why a move to a device fails although both hosts have one, where an operator can put that right.
+enum class Trouble { none, dead_fabric, foreign_address };
 
 constexpr std::size_t max_offer_size = 256;
 
@@ -35,6 +39,8 @@ public:
     virtual void commit(const Route& route, Bytes private_data) noexcept = 0;
     /// Without a commit this abandons the attempt, leaving posted receives as they were.
     virtual void release() noexcept = 0;
+    /// What it would mean if this end did not become ready.
+    virtual Trouble trouble() const { return Trouble::none; }
 
 protected:
     ~Move() = default;
@@ -44,7 +50,8 @@ protected:
 class Mover {
 public:
     virtual MoveKind kind() const = 0;
-    /// Whether a move is worth trying for this connection.
+    virtual Path path() const { return kind() == MoveKind::shm ? Path::shm : Path::verbs; }
+    /// Whether a move is worth trying for this connection. If not, it notes why.
     virtual bool suits(const Route& route, bool converted_socket) const = 0;
 
     /// Fills `offer` with at most `max_offer_size` bytes for the peer's `accept_offer`.

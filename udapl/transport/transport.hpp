@@ -21,6 +21,7 @@
 namespace dapple {
 
 class Carrier;
+class Fabric;
 class Regions;
 class Transport;
 class WorkQueues;
@@ -342,6 +343,7 @@ struct Transports {
     /// The best first. One may rely on those before it.
     std::vector<std::unique_ptr<Transport>> list;
     MemoryDomain* memory = nullptr; ///< part of one of them
+    Fabric* fabric = nullptr;       ///< of the first, if that is a device
     /// Why the provider's own transport is not in use, or empty.
     std::string fallback_reason;
 };

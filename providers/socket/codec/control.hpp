@@ -24,6 +24,8 @@ struct Control {
     static constexpr std::uint32_t move_bits = 0xFFFF;
     /// In a hello: the sender acknowledges Writes on request.
     static constexpr std::uint32_t acknowledges_writes = 1 << 16;
+    /// In a hello with several moves: when one is declined, the sender goes on to the next.
+    static constexpr std::uint32_t tries_moves_in_turn = 1 << 19;
 
     static std::optional<Control> from(std::uint32_t its_stag, std::uint64_t offset) {
         if (its_stag != stag || offset >> 40 != magic) return std::nullopt;

@@ -52,7 +52,8 @@ void Greeting::start() {
         stream_.send({Kind::hello, Control::acknowledges_writes});
         return establish();
     }
-    const Control hello{Kind::hello, Control::acknowledges_writes | possible_moves()};
+    find_moves();
+    const Control hello{Kind::hello, Control::acknowledges_writes | announced_moves()};
     stream_.sender_.send_empty_read(Control::stag, hello.offset());
     stream_.link_->flush();
 }
@@ -75,10 +76,16 @@ void Greeting::nudge() {
 bool Greeting::intercept(const ddp::Header& header, Bytes payload) {
     const bool handled =
         is_initiator() ? first_from_responder(header) : first_from_initiator(header, payload);
-    if (!stream_.peer_is_dapple_) stream_.meet_standard_peer();
-    stream_.prelude_.reset(mover_ ? new PathChange(stream_, *mover_, terms_.role, private_data_)
-                                  : nullptr);
-    if (!mover_) establish();
+    if (!stream_.peer_is_dapple_) {
+        stream_.meet_standard_peer();
+        for (const Mover* mover : std::exchange(movers_, {})) {
+            note_miss(stream_.route_.remote, mover->path(), "the peer speaks plain iWARP");
+        }
+    }
+    const bool moving = !movers_.empty();
+    stream_.prelude_.reset(
+        moving ? new PathChange(stream_, std::move(movers_), terms_, private_data_) : nullptr);
+    if (!moving) establish();
     return handled;
 }
 
@@ -100,9 +107,9 @@ bool Greeting::first_from_initiator(const ddp::Header& header, Bytes payload) {
 
     stream_.meet_dapple(*mark);
     // The initiator waits for a move only if it sent a Read, and the endpoint only if it had to.
-    if (!payload.empty() && !established_) mover_ = best_mover(mark->value);
-    stream_.send({Kind::hello,
-                  (mark->value & Control::acknowledges_writes) | (mover_ ? bit_of(*mover_) : 0)});
+    if (!payload.empty() && !established_) find_moves();
+    agree_on_moves(mark->value);
+    stream_.send({Kind::hello, (mark->value & Control::acknowledges_writes) | announced_moves()});
     return false;
 }
 
@@ -110,28 +117,34 @@ bool Greeting::first_from_responder(const ddp::Header& header) {
     const auto mark = hello(Control::from(header));
     if (!mark) return false;
     stream_.meet_dapple(*mark);
-    if (!established_ && (mark->value & Control::move_bits) != 0) mover_ = best_mover(mark->value);
+    agree_on_moves(mark->value);
     return true;
 }
 
-std::uint32_t Greeting::possible_moves() const {
-    std::uint32_t moves = 0;
-    for (const Mover* mover : stream_.services_.movers) {
-        if (mover->suits(stream_.route_, terms_.converted_socket)) moves |= bit_of(*mover);
+void Greeting::find_moves() {
+    for (Mover* mover : stream_.services_.movers) {
+        if (mover->suits(stream_.route_, terms_.converted_socket)) movers_.push_back(mover);
     }
+}
+
+/// `peers` is the value of its hello.
+void Greeting::agree_on_moves(std::uint32_t peers) {
+    std::erase_if(movers_, [&](const Mover* mover) {
+        if (peers & bit_of(*mover)) return false;
+        note_miss(stream_.route_.remote, mover->path(), "the peer does not offer it");
+        return true;
+    });
+    if (movers_.size() > 1 && !(peers & Control::tries_moves_in_turn)) movers_.resize(1);
+}
+
+std::uint32_t Greeting::announced_moves() const {
+    std::uint32_t moves = movers_.size() > 1 ? Control::tries_moves_in_turn : 0;
+    for (const Mover* mover : movers_) moves |= bit_of(*mover);
     return moves;
 }
 
-Mover* Greeting::best_mover(std::uint32_t moves) const {
-    moves &= possible_moves();
-    for (Mover* mover : stream_.services_.movers) {
-        if (moves & bit_of(*mover)) return mover;
-    }
-    return nullptr;
-}
-
 void Greeting::establish() {
-    if (!std::exchange(established_, true)) stream_.user_->established(private_data_);
+    if (!std::exchange(established_, true)) PathChange::stay_on_tcp(stream_, terms_, private_data_);
 }
 
 } // namespace dapple

@@ -21,8 +21,9 @@ private:
     void nudge();
     bool first_from_initiator(const ddp::Header& header, Bytes payload);
     bool first_from_responder(const ddp::Header& header);
-    std::uint32_t possible_moves() const;
-    Mover* best_mover(std::uint32_t moves) const;
+    void find_moves();
+    void agree_on_moves(std::uint32_t peers);
+    std::uint32_t announced_moves() const;
     void establish();
 
     Stream& stream_;
@@ -32,7 +33,7 @@ private:
     Timer timer_; // the initiator's nudges, or the responder's patience
     Duration next_nudge_;
     bool established_ = false;
-    Mover* mover_ = nullptr; // the one that both have chosen
+    std::vector<Mover*> movers_; // those that this end proposes, and then that both agree on
 };
 
 } // namespace dapple

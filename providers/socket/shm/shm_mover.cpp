@@ -146,7 +146,7 @@ private:
         try {
             if (side_ == ShmLink::responder && !take_segment()) return;
         } catch (const std::exception& error) {
-            log::info("staying on TCP: {}", error.what());
+            log::info("no shared segment: {}", error.what());
             ready = false;
         }
         watch_.stop();
@@ -190,7 +190,7 @@ bool ShmMover::suits(const Route& route, bool) const {
                "the peer is on another host or in another network namespace");
         return true;
     } catch (const std::exception& error) {
-        log::info("staying on TCP with {}: {}", route.remote, error.what());
+        note_miss(route.remote, Path::shm, error.what());
         return false;
     }
 }

@@ -1,5 +1,4 @@
-// How a responder tells the initiator of a converted socket where its device listens. There is no
-// I/O here.
+// How a responder tells the initiator of a move where its device listens. There is no I/O here.
 #pragma once
 
 #include "udapl/os/address.hpp"

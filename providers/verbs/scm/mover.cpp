@@ -37,6 +37,8 @@ public:
             nic_, user_, &observer_, remote.with_port(qualifier_at(offer.tcp_port)), offer.token);
     }
 
+    Trouble trouble() const override { return connection_ ? Trouble::dead_fabric : Trouble::none; }
+
     void commit(const Route& route, Bytes private_data) noexcept override {
         Connection& connection = *connection_;
         connection.take_route(route);

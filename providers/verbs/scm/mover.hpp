@@ -13,7 +13,7 @@ public:
     explicit SocketMover(Nic& nic) : nic_(nic) {}
 
     MoveKind kind() const override { return MoveKind::verbs_by_socket; }
-    bool suits(const Route&, bool converted_socket) const override { return converted_socket; }
+    bool suits(const Route&, bool) const override { return true; }
     Held<Move> offer(ChannelUser& user, MoveObserver& observer, const Route& route,
                      std::vector<std::byte>& offer) override;
     Held<Move> accept_offer(ChannelUser& user, MoveObserver& observer, const Route& route,

@@ -1,6 +1,6 @@
 # What the verbs provider does beyond the conformance suite, on that suite's harness.
 
-add_executable(lab-verbs device.cpp events.cpp move.cpp paths.cpp queues.cpp)
+add_executable(lab-verbs device.cpp events.cpp hosts.cpp move.cpp paths.cpp queues.cpp)
 target_link_libraries(lab-verbs PRIVATE conformance_harness ibverbs ${CMAKE_DL_LIBS})
 set_target_properties(lab-verbs PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(lab-verbs PRIVATE -O0 -U_FORTIFY_SOURCE)
@@ -22,6 +22,12 @@ foreach(device siw rxe)
     verbs_test(${device} paths Paths.*:Threads.*)
     verbs_test(${device} removal Removal.*)
 endforeach()
+
+configure_file(hosts.conf.in hosts.conf @ONLY)
+dapple_test(verbs.hosts LABEL lab TIMEOUT 600
+    ENVIRONMENT DAT_OVERRIDE=${CMAKE_CURRENT_BINARY_DIR}/hosts.conf
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-hosts $<TARGET_FILE:lab-verbs>
+            --ia roce1 --time-scale 4 --gtest_brief=1 --gtest_filter=Hosts.*)
 
 # The example uses RMRs of endpoint scope, which siw lacks.
 dapple_test(verbs.rxe.block-example LABEL lab TIMEOUT 600

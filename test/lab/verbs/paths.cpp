@@ -78,7 +78,8 @@ struct Paths : Choosing, Side {
         }
     }
 
-    std::string device = options().ia_name;
+    // The entry without shared memory, which would be preferred.
+    std::string device = options().ia_name.substr(0, options().ia_name.rfind("-shm"));
     DAT_SRQ_HANDLE srq = make_srq(depth);
     DAT_EVD_HANDLE inbox = make_evd(DAT_EVD_DTO_FLAG);
     Buffer slots = make_buffer(depth * size);
