@@ -21,6 +21,7 @@ dapple_internal_library(dapple_hardware
     reclaimer.cpp shared_receives.cpp transport.cpp
     handles.cpp overflow.cpp probe.cpp sizing.cpp trials.cpp tuning.cpp)
 add_subdirectory(scm)
+target_sources(dapple_hardware PRIVATE datagram_pair.cpp)
 target_link_libraries(dapple_hardware PUBLIC dapple_verbs_codec dapple_udapl PkgConfig::rdma_core)
 
 dapple_provider(dapple-verbs entry.cpp)

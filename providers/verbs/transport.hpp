@@ -1,6 +1,7 @@
 #pragma once
 
 #include "providers/verbs/connection.hpp"
+#include "providers/verbs/datagram_pair.hpp"
 #include "providers/verbs/mover.hpp"
 #include "providers/verbs/scm/connection.hpp"
 #include "providers/verbs/scm/mover.hpp"
@@ -40,6 +41,8 @@ public:
     Held<Channel> connect(const os::Address& address, ChannelUser& user,
                           Bytes private_data) override;
 
+    Carrier* carrier() override { return nic_.device.traits().iwarp ? nullptr : &carrier_; }
+
     bool draining() const override;
 
 private:
@@ -57,6 +60,7 @@ private:
     Nic nic_;
     VerbsMover mover_{nic_};
     scm::SocketMover socket_mover_{nic_};
+    PairCarrier carrier_{nic_};
     std::function<void()> report_catastrophe_;
     Watch events_;
     Owned<rdma_cm_id> removal_id_; // hears of the device's removal even if nothing is connected

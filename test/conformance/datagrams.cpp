@@ -391,7 +391,7 @@ SOLO_TEST(Datagram, operation_3_is_told_apart_by_the_endpoint) {
 }
 
 PAIR_TEST(Datagram, one_endpoint_serves_1000_peers_with_no_descriptor_for_each) {
-    constexpr std::size_t peers = 1000;
+    const std::size_t peers = in_software() || options().exhaustive ? 1000 : 100;
     constexpr std::size_t at_once = 50;
     constexpr std::size_t slot = header_size + sizeof(std::size_t);
     const Target target = from_passive(passive ? listen() : Target{});
@@ -431,13 +431,15 @@ PAIR_TEST(Datagram, one_endpoint_serves_1000_peers_with_no_descriptor_for_each) 
 }
 
 SOLO_TEST(Datagram, one_endpoint_asks_more_peers_at_once_than_it_opens_sockets) {
-    constexpr int questions = 400;
+    constexpr int questions = 300;
     arrivals = make_evd(DAT_EVD_CR_FLAG, questions);
     const Target target = listen();
     const Endpoint asker = make_ep(datagram_attributes(),
                                    {.connections = make_evd(DAT_EVD_CONNECTION_FLAG, questions)});
     for (int i = 0; i < questions; ++i) OK(asker.connect(target));
-    CHECK(count_sockets() < 600); // both ends are here
+    await([&] { return counter(ia, DCNT_IA_SP_CR) >= 256; });
+    sleep_for(moment);
+    CHECK_EQ(counter(ia, DCNT_IA_SP_CR), 256);
     for (int i = 0; i < questions; ++i) {
         OK(ud.accept(next_question()));
         expect_address(ud, DAT_IB_UD_PASSIVE_REMOTE_AH);

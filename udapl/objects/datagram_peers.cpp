@@ -2,6 +2,7 @@
 #include "udapl/objects/datagrams.hpp"
 #include "udapl/objects/ia.hpp"
 #include "udapl/transport/address_card.hpp"
+#include "udapl/transport/fabric.hpp"
 
 #include <fmt/format.h>
 #include <cstring>
@@ -122,8 +123,17 @@ public:
     }
 
     void ask() {
-        const auto card = Card{owner_.own_, private_data_}.encode(Card::Kind::question);
-        channel_ = owner_.ep_.adapter().transport_for(Origin::socket).connect(peer_, *this, card);
+        Adapter& adapter = owner_.ep_.adapter();
+        if (owner_.own_.device && fabric_.reach == Reach::unasked) {
+            adapter.paths().ask_fabric(peer_, fabric_);
+        }
+        if (fabric_.reach != Reach::awaited) {
+            fabric_.withdraw();
+            Card card{owner_.own_, private_data_};
+            if (!offers_device()) card.address.device.reset();
+            channel_ = adapter.transport_for(Origin::socket)
+                           .connect(peer_, *this, card.encode(Card::Kind::question));
+        }
         if (std::exchange(has_turn_, true)) return;
         Listed<Question>::unlink();
         owner_.asked_.push_back(*this);
@@ -136,6 +146,24 @@ public:
     }
 
 private:
+    /// Nothing tells of a datagram that is lost, so the fabric is asked before it is chosen.
+    bool offers_device() const {
+        return fabric_.reach == Reach::yes || fabric_.reach == Reach::doubtful;
+    }
+
+    void answered(Card card) noexcept {
+        if (card.address.device && !offers_device()) {
+            card.address.device.reset();
+            if (owner_.own_.device && !std::exchange(owner_.fallback_logged_, true)) {
+                log::warn(
+                    "datagrams to {} go over UDP: it has a device too, but the fabric does "
+                    "not reach it",
+                    peer_);
+            }
+        }
+        succeed(DAT_IB_UD_REMOTE_AH, card.address, card.private_data);
+    }
+
     ChannelShape shape() const override { return owner_.ep_.shape(); }
     WorkQueues& queues() override { return owner_.ep_.queues(); }
     Strand& strand() override { return owner_.ep_.adapter().strand; }
@@ -155,7 +183,9 @@ private:
 
     void ended(Ending ending, Bytes data) noexcept override {
         if (const auto card = Card::decode(Card::Kind::answer, data)) {
-            succeed(DAT_IB_UD_REMOTE_AH, card->address, card->private_data);
+            answered(*card);
+        } else if (Card::decode(Card::Kind::refusal, data)) {
+            give_up("that service point serves no datagram endpoints; its log says why");
         } else if (ending == Ending::rejected) {
             rejected(data);
         } else if (ending != Ending::nobody_listens) {
@@ -183,6 +213,7 @@ private:
 
     void end() noexcept {
         channel_.reset();
+        fabric_.withdraw();
         for (Timer* timer : {&time_limit_, &reminder_, &retry_}) timer->stop();
         Listed<Question>::unlink();
         if (has_turn_) --owner_.asked_count_;
@@ -194,6 +225,7 @@ private:
     Timer time_limit_{strand(), [this] { time_out(); }};
     Timer reminder_{strand(), [this] { remind(); }};
     Timer retry_{strand(), [this] { ask_or_end(); }};
+    Inquiry fabric_{[this] { ask_or_end(); }};
     Held<Channel> channel_;
     int refusals_ = 0;
     bool has_turn_ = false;
@@ -205,8 +237,11 @@ DAT_EVENT_NUMBER Datagrams::classify(std::unique_ptr<ConnectionRequest>& request
     const char* cause =
         consumer_names_endpoint ? obstacle(adapter) : "this service point has its own endpoints";
     if (cause) {
+        const os::Address asker = request->route().remote;
+        // Through an iWARP device, a bare refusal would look like the consumer's reject.
+        request->reject(Card{}.encode(Card::Kind::refusal));
         throw std::runtime_error(
-            fmt::format("{} asks for a datagram endpoint, but {}", request->route().remote, cause));
+            fmt::format("{} asks for a datagram endpoint, but {}", asker, cause));
     }
     extend(notice).type = DAT_IB_UD_CONNECT_REQUEST;
     return static_cast<DAT_EVENT_NUMBER>(DAT_IB_UD_CONNECTION_REQUEST_EVENT);

@@ -44,7 +44,9 @@ void scatter(const Work& receive, Bytes header, Bytes payload) {
 
 const char* Datagrams::obstacle(const Adapter& adapter) {
     if (adapter.settings.keyed()) return "key_file is set, and the key cannot protect datagrams";
-    if (adapter.transports().size() > 1) return "it has an RDMA device";
+    if (adapter.transports().size() > 1 && !adapter.settings.fallback) {
+        return "they exchange addresses over TCP, which fallback=off forbids";
+    }
     return nullptr;
 }
 

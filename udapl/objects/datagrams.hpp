@@ -65,6 +65,7 @@ private:
     DAT_NAMED_ATTR carrier_attribute_{"DAPPLE_CARRIER", nullptr}; // to the newest peer
     Timer await_room_;
     unsigned drops_logged_ = 0; // a bit for each `Drop`
+    bool fallback_logged_ = false;
 
     List<AddressBook::Entry, AddressBook::Entry> entries_;
     List<Question, Question> waiting_; // for their turn

@@ -8,7 +8,7 @@
 namespace dapple {
 
 struct Card {
-    enum class Kind : std::uint8_t { question = 1, answer = 2 };
+    enum class Kind : std::uint8_t { question = 1, answer = 2, refusal = 3 };
     /// So that a card and what follows it also pass through an iWARP device's listener.
     static constexpr std::size_t max_private_data = 128;
 

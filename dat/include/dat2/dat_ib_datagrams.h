@@ -21,6 +21,7 @@
  * @param destination An address handle from any datagram endpoint of the adapter.
  * @param cookie Comes back in the completion.
  * @param flags As for dat_ep_post_send().
+ * @states Any; a datagram endpoint stays UNCONNECTED.
  * @retval DAT_INVALID_PARAMETER `destination` is null, made up or freed.
  * @retval DAT_LENGTH_ERROR The datagram is longer than the MTU to that peer.
  * @retval DAT_INSUFFICIENT_RESOURCES The request queue is full.
