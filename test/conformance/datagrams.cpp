@@ -388,6 +388,7 @@ SOLO_TEST(Datagram, operation_3_is_told_apart_by_the_endpoint) {
     OK(operation_3(ud));
     expect_arrival(other);
     CHECK_EQ(operation_3(ep), DAT_CLASS_ERROR | DAT_INVALID_PARAMETER | DAT_INVALID_ARG3);
+    RETURNS(dat_iw_socket_connect(ud, 1, patience(), 1, "x"), DAT_MODEL_NOT_SUPPORTED);
 }
 
 PAIR_TEST(Datagram, one_endpoint_serves_1000_peers_with_no_descriptor_for_each) {

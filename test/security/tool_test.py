@@ -45,6 +45,15 @@ class Tool(Keyed):
         self.environment["DAPPLE_KEY_FILE"] = str(self.key)
         self.assertIn("chmod 600", self.findings(status=1)["adapter", "warning"])
 
+    def test_a_key_rules_out_datagram_endpoints(self) -> None:
+        self.environment["DAPPLE_KEY_FILE"] = str(self.key)
+        self.assertNotIn("DAT_IB_UD", self.dapple("info", "--ia=a", "--json").out)
+        done = self.dapple("perf", "--ia=a", "--op=datagram", "--size=8", status=1)
+        self.assertIn("the key cannot protect datagrams", done.err)
+        self.assertIn("DAT_MODEL_NOT_SUPPORTED", done.err)
+        del self.environment["DAPPLE_KEY_FILE"]
+        self.assertIn("DAT_IB_UD", self.dapple("info", "--ia=a", "--json").out)
+
     def test_without_its_module_a_key_fails_the_open(self) -> None:
         self.use_conf(entry("a", shutil.copy(BUILD / "lib/libdapple-socket.so.2", self.folder)))
         self.environment["DAPPLE_KEY_FILE"] = str(self.key)

@@ -165,6 +165,7 @@ static __inline__ DAT_RETURN dat_iw_ssp_query(DAT_IW_SSP_HANDLE ssp, DAT_UINT32 
  * @retval DAT_INVALID_PARAMETER The descriptor is no connected TCP socket, or this provider is
  *   converting that socket already; `timeout` is 0; or the private data is not valid.
  * @retval DAT_INVALID_STATE The endpoint is not UNCONNECTED, or has no zone.
+ * @retval DAT_MODEL_NOT_SUPPORTED It is a datagram endpoint.
  * @retval DAT_INSUFFICIENT_RESOURCES The process is out of descriptors.
  * @control_call
  * @paths No device can adopt a socket, so a conversion starts in software. Before ESTABLISHED, two
@@ -175,6 +176,13 @@ static __inline__ DAT_RETURN dat_iw_ssp_query(DAT_IW_SSP_HANDLE ssp, DAT_UINT32 
 static __inline__ DAT_RETURN dat_iw_socket_connect(DAT_EP_HANDLE ep, DAT_IW_SOCKET socket_id,
                                                    DAT_TIMEOUT timeout, DAT_COUNT private_data_size,
                                                    const void* private_data) {
+    /* On a datagram endpoint, a provider would take these arguments for a send's. */
+    DAT_EP_PARAM param;
+    param.ep_attr.service_type = DAT_SERVICE_TYPE_RC;
+    dat_ep_query(ep, DAT_EP_FIELD_EP_ATTR_SERVICE_TYPE, &param);
+    if (param.ep_attr.service_type == DAT_SERVICE_TYPE_EXTENSION_BASE) {
+        return DAT_CLASS_ERROR | DAT_MODEL_NOT_SUPPORTED;
+    }
     return dat_extension_op(ep, DAT_IW_SOCKET_CONNECT_OP, socket_id, timeout, private_data_size,
                             private_data);
 }
