@@ -15,11 +15,19 @@ from lab.verdicts import Check, Checks, by_status
 from legacy.cases import CASES, Case
 from legacy.judge import Side, check, report, run_client
 
+
+def on_qualifier(qualifier: int) -> Case:
+    case = CASES["dapltest-speed-write"]
+    server, *clients = (replace(run, command=run.command.replace("{ia}", f"{{ia}} -n {qualifier}"))
+                        for run in (case.server, *case.clients))
+    return replace(case, server=server, clients=tuple(clients))
+
+
 SMOKE = ["scm.*-serves.dtest", "scm.strangers"]
 ADDRESS = DEVICES["siw"]  # of eth2, which only sets connections up
 WITH_OFA = {name: CASES[name] for name in (
     "dtest", "dtest-large", "dtest-immediate", "dtestx", "dapltest-mixed", "dapltest-scatter",
-    "dapltest-threads")} | {"reject": peer("reject")}
+    "dapltest-threads")} | {"reject": peer("reject"), "wide-qualifier": on_qualifier(0xAFFAB1E)}
 PROVIDERS_OWN = {"events": "Events.*:Guest.*-*blamed_for_an_unanswered_request",  # rdma_cm's hint
                  "paths": "Paths.*:Move.two_devices_take_over", "removal": "Removal.*"}
 CONF = Path("/tmp/scm.conf")  # in the guest
@@ -69,10 +77,9 @@ def request(version: int = 9, private_size: int = 0, lid: int = 0) -> bytes:
 
 def answer_to(message: bytes) -> bytes:
     """All that the listener sends before it closes."""
-    with socket.create_connection((ADDRESS, PEER_PORT), SECONDS) as caller:
-        with suppress(ConnectionError):
-            caller.sendall(message)
-            return caller.recv(4096, socket.MSG_WAITALL)
+    with suppress(ConnectionError), socket.create_connection((ADDRESS, PEER_PORT), SECONDS) as caller:
+        caller.sendall(message)
+        return caller.recv(4096, socket.MSG_WAITALL)
     return b""
 
 
@@ -142,6 +149,21 @@ def allow(side: Side) -> str | None:
     return None if kind_of(answer) == CONSUMER_REJECT else f"an insider was kept out\n{output}"
 
 
+def with_key(side: Side) -> Side:
+    file = "/tmp/scm.key"
+    subprocess.run([side.build / "bin/dapple", "keygen", file], check=True, capture_output=True)
+    return replace(side, settings={**side.settings, "DAPPLE_KEY_FILE": file})
+
+
+def key(side: Side) -> str | None:
+    """A bare request must not reach the program, and holders of the key still use the device."""
+    def bare_request(_: ExitStack) -> Iterator[str]:
+        if answer_to(request()):
+            yield "a request without the key was answered"
+
+    return after(bare_request, with_key(side))
+
+
 def providers_own(lab: Lab, tests: str) -> str | None:
     """Tests of test/lab/verbs, on the devices that have an address."""
     settings = [f"DAT_OVERRIDE={lab.build}/test/lab/verbs/dat.conf", "DAPPLE_CM=socket"]
@@ -158,6 +180,7 @@ def cases(lab: Lab) -> Checks:
     for name, case in WITH_OFA.items():
         yield f"ofa-serves.{name}", partial(check, case, theirs, ours)
         yield f"dapple-serves.{name}", partial(check, case, ours, theirs)
+    yield "both-dapple.wrapped-port", partial(check, on_qualifier(65000), ours, ours)
     yield "auto.ofa-serves", partial(check, peer("reject"), theirs, automatic)
     yield "auto.dapple-serves", partial(check, peer("reject"), automatic, theirs)
     yield "dapple-run", partial(under_dapple_run, lab, peer("transfer"), theirs)
@@ -167,6 +190,8 @@ def cases(lab: Lab) -> Checks:
     yield "idlers", partial(after, idlers, ours)
     yield "old-version", partial(old_version, ours)
     yield "allow", partial(allow, ours)
+    yield "key", partial(key, ours)
+    yield "auto.both-dapple", partial(check, peer("reject"), automatic, automatic)
     yield "conformance", partial(certify, lab, ours, "scm")
 
 

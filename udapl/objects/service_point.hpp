@@ -30,6 +30,9 @@ protected:
     /// Holds `ep` for the first request.
     void reserve(Ep& ep);
     void listener_failed() noexcept override;
+    std::optional<DAT_CONN_QUAL> qualifier() const override {
+        return qualifier_ != 0 ? std::optional(qualifier_) : std::nullopt;
+    }
 
     Held<Listener> listener_;
     DAT_CONN_QUAL qualifier_ = 0;

@@ -15,6 +15,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -241,6 +242,8 @@ public:
     virtual WorkQueues& queues() = 0;
     /// It holds all locks until `established`, and only its own from then on.
     virtual Strand& strand() = 0;
+    /// For `Transport::connect`: what the port in its address was folded from.
+    virtual DAT_CONN_QUAL called_qualifier() const { return 0; }
 
     /// Before `established`: `channel` takes the place of the present one, which is released.
     virtual void moved(Held<Channel> channel) noexcept = 0;
@@ -274,6 +277,8 @@ public:
     virtual void request_arrived(std::unique_ptr<ConnectionRequest> request) noexcept = 0;
     /// No request will ever come.
     virtual void listener_failed() noexcept {}
+    /// What the port to listen on was folded from, if the program gave a qualifier.
+    virtual std::optional<DAT_CONN_QUAL> qualifier() const { return std::nullopt; }
 
 protected:
     ~ListenerUser() = default;

@@ -58,7 +58,8 @@ Held<Connection> Connection::connect(Nic& nic, ChannelUser& user, MoveObserver* 
     const os::Address remote = redirected ? source.with_port(address.port()) : address;
 
     Held<Connection> self(new Connection(nic, user, observer, State::connecting));
-    self->connect_error_ = socket.connect(remote.with_port(tcp_port_of(remote.port())));
+    const DAT_CONN_QUAL qualifier = observer ? remote.port() : user.called_qualifier();
+    self->connect_error_ = socket.connect(remote.with_port(tcp_port_of(qualifier)));
     self->route_ = {Path::verbs, socket.local_address(), remote};
     self->open_line(socket);
     self->line_->send(self->own_record(Kind::request, private_data));

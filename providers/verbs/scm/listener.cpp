@@ -22,12 +22,13 @@ class SocketListener final : public Listener, public Disposable {
 public:
     SocketListener(Nic& nic, const os::Address& address, ListenerUser& user, Purpose purpose)
         : nic_(nic), user_(user), purpose_(purpose), socket_(address.family()) {
-        const std::uint16_t port = address.port() == 0 ? 0 : tcp_port_of(address.port());
+        const bool any = address.port() == 0;
+        const std::uint16_t port = any ? 0 : tcp_port_of(user.qualifier().value_or(address.port()));
         socket_.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
         socket_.set_option(IPPROTO_IPV6, IPV6_V6ONLY, 0);
         socket_.bind(address.with_port(port));
         socket_.listen();
-        qualifier_ = qualifier_at(socket_.local_address().port());
+        qualifier_ = any ? qualifier_at(socket_.local_address().port()) : address.port();
         watch_.start(socket_.get(), os::readable);
     }
 
