@@ -36,10 +36,10 @@ class Multipath(unittest.TestCase):
 
     def outlive(self, fault: str, survivor: int, repair: str, **settings: str) -> None:
         """The fault lasts 6 s, far beyond the time-out. The tool's last call needs the repair."""
-        self.begin(220, peer_timeout="1", **settings)
+        self.begin(110, peer_timeout="1", **settings)
         self.await_traffic(1, *LINKS)
         self.far.shell(fault)
-        self.await_traffic(150, survivor)
+        self.await_traffic(75, survivor)
         self.far.shell(repair)
         self.expect_success()
 
