@@ -1,6 +1,7 @@
 # What the verbs provider does beyond the conformance suite, on that suite's harness.
 
-add_executable(lab-verbs device.cpp events.cpp hosts.cpp move.cpp paths.cpp queues.cpp)
+add_executable(lab-verbs
+    device.cpp events.cpp faults.cpp hosts.cpp move.cpp paths.cpp queues.cpp tuning.cpp)
 target_link_libraries(lab-verbs PRIVATE conformance_harness ibverbs ${CMAKE_DL_LIBS})
 set_target_properties(lab-verbs PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(lab-verbs PRIVATE -O0 -U_FORTIFY_SOURCE)
@@ -21,7 +22,11 @@ foreach(device siw rxe)
     verbs_test(${device} move *Move.*)
     verbs_test(${device} paths Paths.*:Threads.*)
     verbs_test(${device} removal Removal.*)
+    verbs_test(${device} faults Faults.*)
+    verbs_test(${device} outage ShortOutage.*)
+    verbs_test(${device} crowd SlowFabric.* --time-scale 20)
 endforeach()
+verbs_test(rxe tuning Tuning.*)
 
 configure_file(hosts.conf.in hosts.conf @ONLY)
 dapple_test(verbs.hosts LABEL lab TIMEOUT 600
