@@ -89,8 +89,9 @@ PAIR_TEST(Rmr, query_reports_the_binding) {
 PAIR_TEST(Rmr, a_bound_range_can_be_written_and_read) {
     const DAT_RMR_TRIPLET remote = offer(window);
     expect_writable(remote, window, ep);
-    if (active) ep.read(window, remote);
-    CHECK(window.holds());
+    const Buffer sink = make_buffer(window.size);
+    if (active) ep.read(sink, remote);
+    CHECK((active ? sink : window).holds());
 }
 
 PAIR_TEST(Rmr, the_context_can_be_sent_before_the_bind_completes) {
@@ -262,6 +263,8 @@ PAIR_TEST(Rmr, a_peer_cannot_invalidate_a_context_that_other_connections_share) 
 PAIR_TEST(Rmr, read_to_rmr_fills_the_local_binding) {
     NEED_FUNCTION(dat_ep_post_rdma_read_to_rmr);
     const DAT_RMR_TRIPLET source = exchange(make_buffer(500).fill().remote());
+    // The verbs name a Read's sink by its region, so that is what needs the right.
+    if (provider.rdma_write_for_rdma_read_req) window = make_buffer(window.size);
     offer(window);
     DAT_RMR_TRIPLET sink{as_number(window.data) + 12, 499, context};
     RETURNS(dat_ep_post_rdma_read_to_rmr(ep, &sink, {}, &source, no_flags), DAT_LENGTH_ERROR);

@@ -8,20 +8,25 @@ namespace dapple::test {
 namespace {
 
 constexpr auto load_usage =
-    "usage: {} [--ia tcp|shm] [--seed NUMBER] [--long [--seconds NUMBER]] [PREFIX...]\n"
+    "usage: {} [--ia NAME] [--path PATH] [--seed NUMBER] [--time-limit SECONDS]\n"
+    "       [--long [--seconds NUMBER]] [PREFIX...]\n"
     "Runs the tests whose names start with a PREFIX. With none, lists the tests.\n";
 
 bool read_options(int argc, char** argv) {
     static constexpr option known[] = {{"ia", required_argument, nullptr, 'i'},
+                                       {"path", required_argument, nullptr, 'p'},
                                        {"seed", required_argument, nullptr, 's'},
                                        {"seconds", required_argument, nullptr, 't'},
+                                       {"time-limit", required_argument, nullptr, 'x'},
                                        {"long", no_argument, nullptr, 'l'},
                                        {}};
     for (;;) {
         switch (getopt_long(argc, argv, "", known, nullptr)) {
         case 'i': options().ia_name = optarg; break;
+        case 'p': options().path = optarg; break;
         case 's': options().seed = std::stoull(optarg); break;
         case 't': options().long_form_seconds = std::stod(optarg); break;
+        case 'x': options().time_limit_seconds = std::stoi(optarg); break;
         case 'l': options().long_form = true; break;
         case -1: return optind < argc;
         default: return false;

@@ -15,5 +15,6 @@ add_executable(lab-peer-local local_scope.c)
 target_link_libraries(lab-peer-local PRIVATE ${CMAKE_DL_LIBS})
 
 if(TARGET dapple-verbs)
+    add_subdirectory(profiles)
     add_subdirectory(verbs)
 endif()

@@ -12,6 +12,7 @@ from lab.verdicts import Checks
 from legacy.cases import Run
 from legacy.judge import Side, debian_libraries
 
+SUITE = "dapple-conformance"
 SECONDS = 1800
 SHARDS = 6  # more than the guest has processors, because tests spend their time waiting
 OFA_SHARDS = 14  # and a test that fails mostly waits out its time
@@ -49,7 +50,7 @@ def preloads(side: Side, rdma_core: Sequence[str]) -> str:
 
 
 def measure(lab: Lab, side: Side, record: str, options: str, count: int = SHARDS,
-            rdma_core: Sequence[str] = ()) -> str | None:
+            rdma_core: Sequence[str] = (), program: str = SUITE) -> str | None:
     """Runs the suite, and fails only if that gave no results for this stack."""
     shards = {}
     loader = f"env LD_PRELOAD={quote(preloads(side, rdma_core))}"
@@ -57,8 +58,8 @@ def measure(lab: Lab, side: Side, record: str, options: str, count: int = SHARDS
         file = lab.records / f"{record}.{index}.xml"
         shard = replace(side, seconds=SECONDS, settings={
             "GTEST_TOTAL_SHARDS": str(count), "GTEST_SHARD_INDEX": str(index),
-            "DAPPLE_LOG": "warn"})
-        command = f"dapple-conformance --ia {{ia}} --time-scale 3 --junit {quote(str(file))}"
+            "DAPPLE_LOG": "warn", **side.settings})
+        command = f"{program} --ia {{ia}} --time-scale 3 --junit {quote(str(file))}"
         shards[file] = shard.launch(Run(f"{loader} {command} {options}", ()), side.address)
     failure = None
     for file, process in shards.items():
@@ -69,8 +70,11 @@ def measure(lab: Lab, side: Side, record: str, options: str, count: int = SHARDS
     return failure
 
 
-def certify(lab: Lab, side: Side, record: str, rdma_core: Sequence[str] = ()) -> str | None:
-    if failure := measure(lab, side, record, "--path verbs", rdma_core=rdma_core):
+def certify(lab: Lab, side: Side, record: str, rdma_core: Sequence[str] = (), only: str = "*",
+            program: str = SUITE, shards: int = SHARDS) -> str | None:
+    """`only` is a filter of GoogleTest's."""
+    options = f"--path verbs --gtest_filter={quote(only)}"
+    if failure := measure(lab, side, record, options, shards, rdma_core, program):
         return failure
     tests = results(lab, record)
     words = Counter(map(word_for, tests))

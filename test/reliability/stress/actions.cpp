@@ -165,7 +165,7 @@ DAT_RETURN wait_on_cno(Actor& a) {
 // Connections.
 
 DAT_RETURN connect_in_order(Actor& a) {
-    return Endpoint{a.make_endpoint(Manner::orderly)}.connect(loopback(a.round.qualifier));
+    return Endpoint{a.make_endpoint(Manner::orderly)}.connect(a.round.service);
 }
 
 DAT_RETURN connect_wildly(Actor& a) {
@@ -301,7 +301,8 @@ DAT_RETURN create_rsp(Actor& a, DAT_HANDLE* rsp) {
 
 DAT_RETURN create_csp(Actor& a, DAT_HANDLE* csp) {
     DAT_COMM comm{AF_INET, SOCK_STREAM, IPPROTO_TCP};
-    return dat_csp_create(a.round.ia, &comm, loopback(0).address(), a.some_evd(), csp);
+    Target any_port = Target{a.round.service.storage, 0}.with_port();
+    return dat_csp_create(a.round.ia, &comm, any_port.address(), a.some_evd(), csp);
 }
 
 constexpr Action table[] = {

@@ -26,7 +26,7 @@ bool is_endpoint(Type type) {
 Round::Round()
     : memory(registered_with(subject, keeper.make_buffer(Ledger::memory_size))), ledger(memory) {
     DAT_PSP_HANDLE psp = nullptr;
-    OK(dat_psp_create_any(ia, &qualifier, evds[0], DAT_PSP_CONSUMER_FLAG, &psp));
+    OK(dat_psp_create_any(ia, &service.qualifier, evds[0], DAT_PSP_CONSUMER_FLAG, &psp));
 }
 
 void Round::close() {
@@ -34,7 +34,7 @@ void Round::close() {
     subject.close();
 }
 
-bool Actor::perform(const Action& action) {
+DAT_RETURN Actor::perform(const Action& action) {
     picked_wrong_type_ = false;
     const DAT_RETURN result = action.perform(*this);
     if (is(result, DAT_INTERNAL_ERROR) || is(result, DAT_NOT_IMPLEMENTED)) {
@@ -43,7 +43,7 @@ bool Actor::perform(const Action& action) {
     if (picked_wrong_type_ && result == DAT_SUCCESS) {
         fail(fmt::format("{} took a handle of the wrong type", action.name));
     }
-    return result == DAT_SUCCESS;
+    return result;
 }
 
 DAT_HANDLE Actor::pick(Type type) {
@@ -61,7 +61,8 @@ DAT_HANDLE Actor::pick(Type type) {
 
 Target Actor::some_target() {
     const DAT_CONN_QUAL qualifier = round.qualifiers.pick(random);
-    return loopback(qualifier == 0 || random.one_in(3) ? round.qualifier : qualifier);
+    return qualifier == 0 || random.one_in(3) ? round.service
+                                              : Target{round.service.storage, qualifier};
 }
 
 DAT_EP_HANDLE Actor::make_endpoint(Manner manner) {
@@ -127,7 +128,7 @@ void Actor::welcome(DAT_EP_HANDLE ep) {
     DAT_CONTEXT mark;
     if (dat_get_consumer_context(ep, &mark) != DAT_SUCCESS) return;
     if (mark.as_64 == orderly_mark) {
-        Endpoint{ep}.expect_path();
+        Endpoint{ep}.expect_path(options().path.empty() ? options().ia_name : options().path);
         OK(dat_set_consumer_context(ep, {}));
         ++round.connections;
     }
@@ -167,7 +168,7 @@ public:
         connections_ += round.connections;
     }
 
-    /// Null once every action has succeeded.
+    /// Null once every action has succeeded, but for those that a device says it lacks.
     const char* unproven() const {
         const auto zero = std::find(successes_.begin(), successes_.end(), 0U);
         return zero == successes_.end() ? nullptr : actions()[zero - successes_.begin()].name;
@@ -183,8 +184,11 @@ public:
 private:
     void step(Actor& actor) {
         const std::size_t index = lottery_[actor.random.below(lottery_.size())];
+        const DAT_RETURN result = actor.perform(actions()[index]);
+        const bool proven = result == DAT_SUCCESS ||
+                            (options().path == "verbs" && is(result, DAT_MODEL_NOT_SUPPORTED));
         // Relaxed, so that counting orders nothing that ThreadSanitizer should see unordered.
-        successes_[index].fetch_add(actor.perform(actions()[index]), std::memory_order_relaxed);
+        successes_[index].fetch_add(proven, std::memory_order_relaxed);
         steps_.fetch_add(1, std::memory_order_relaxed);
     }
 

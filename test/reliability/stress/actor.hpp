@@ -37,7 +37,7 @@ struct Round {
     std::array<DAT_EVD_HANDLE, 2> evds{keeper.make_evd(every_event), keeper.make_evd(every_event)};
     Buffer memory;
     Ledger ledger;
-    DAT_CONN_QUAL qualifier = 0; // of a PSP that lasts the round
+    Target service = target_at(subject.limits.ia_address_ptr, 0); // a PSP that lasts the round
     Listener plain_listener;
 
     std::array<Pool<DAT_HANDLE>, static_cast<int>(Type::count)> handles;
@@ -68,8 +68,7 @@ class Actor {
 public:
     Actor(Round& its_round, std::uint64_t stream) : round(its_round), random(stream) {}
 
-    /// Says whether the call succeeded.
-    bool perform(const Action& action);
+    DAT_RETURN perform(const Action& action);
     /// Passes on `result`, and handles `event` if that is a success.
     DAT_RETURN take(DAT_RETURN result, const DAT_EVENT& event);
 
