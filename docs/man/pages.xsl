@@ -151,7 +151,7 @@
       <xsl:for-each select="enumvalue | sectiondef/memberdef">
         <xsl:text>&#10;.br&#10;</xsl:text>
         <xsl:if test="type"><xsl:value-of select="concat(str:replace(string(type), ' *', '*'), ' ')"/></xsl:if>
-        <xsl:value-of select="concat('\fB', name, '\fR', argsstring)"/>
+        <xsl:value-of select="concat('\fB', name, '\fR', argsstring, ' ', normalize-space(initializer))"/>
         <xsl:if test="*/para">&#10;.RS 8&#10;<xsl:apply-templates select="*/para/node()"/>&#10;.RE&#10;.in +4n</xsl:if>
       </xsl:for-each>
     </xsl:for-each>

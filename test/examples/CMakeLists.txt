@@ -21,3 +21,7 @@ if(TARGET dapple-manual)
 else()
     dapple_skipped_test(examples.pages "doxygen or xsltproc is not installed")
 endif()
+
+dapple_test(examples.demo LABEL lab
+    COMMAND bash -o pipefail -c [["$0" "$1" | grep 'over verbs']]
+            ${PROJECT_SOURCE_DIR}/test/support/demo ${PROJECT_BINARY_DIR})

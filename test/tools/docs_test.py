@@ -26,7 +26,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^ *```(.*)\n((?s:.*?))^ *```$", re.MULTILINE)
-LINK = re.compile(r"\]\((?!\w+:|#)([^)#\s]+)")
+LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)")
 COMPILERS = {"c": '"$CC"', "cpp": '"$CXX" -std=c++20'}
 
 
@@ -86,10 +86,23 @@ def check_block(words, text, folder):
     return True
 
 
+def prose(page):
+    return BLOCK.sub("", page.read_text())
+
+
+def exists(target, anchor):
+    if not anchor or not target.exists():
+        return target.exists()
+    headings = re.findall(r"(?m)^#+ (.*)", prose(target).lower())
+    return anchor in (re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings)
+
+
 def broken_links():
-    return [f"{page.name}: the link to {target} leads nowhere"
-            for page in PAGES for target in LINK.findall(BLOCK.sub("", page.read_text()))
-            if not (page.parent / target).exists()]
+    faults = [f"{page.name}: the link to {name}#{anchor} leads nowhere"
+              for page in PAGES for name, anchor in LINK.findall(prose(page))
+              if not exists(page.parent / (name or page.name), anchor)]
+    listed = {ROOT / name for name, _ in LINK.findall(prose(PAGES[0]))}
+    return faults + [f"the README does not list {page.name}" for page in PAGES[1:] if page not in listed]
 
 
 def broken_examples(scratch):
