@@ -107,7 +107,8 @@ static DAT_RETURN post(const char* operation, int n, unsigned bytes) {
 }
 
 static void take(int count) {
-    while (count-- > 0) OK(next(transfers).dto_completion_event_data.status);
+    while (count-- > 0)
+        check(next(transfers).dto_completion_event_data.status == DAT_DTO_SUCCESS, "a transfer");
 }
 
 static void answer(void) {
