@@ -1,7 +1,7 @@
 #include "providers/verbs/data_path.hpp"
 
-#include "udapl/flatten.hpp"
 #include "providers/verbs/sizing.hpp"
+#include "udapl/flatten.hpp"
 #include "udapl/os/thread.hpp"
 
 namespace dapple::verbs {

@@ -34,7 +34,7 @@ private:
     os::Address peer_;
     Reach reach_ = Reach::unasked;
     Time updated_;
-    bool hurried_ = false; // the latest try is at its first, short time-out
+    bool hurried_ = false;               // the latest try is at its first, short time-out
     std::vector<Owned<rdma_cm_id>> ids_; // one for each try that is under way
     List<Inquiry, Inquiry> inquiries_;
     Timer head_start_{nic_.strand, [this] { end_head_start(); }};

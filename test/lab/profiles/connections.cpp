@@ -67,7 +67,8 @@ auto connection_of(std::uint32_t pair) {
 struct Parcel {
     static Parcel holding(const void* data, std::uint8_t size) {
         static std::atomic<int> sent = 0;
-        forbid(size > profile().private_bytes, "the private data is longer than the driver carries");
+        forbid(size > profile().private_bytes,
+               "the private data is longer than the driver carries");
         const Parcel parcel{getpid(), ++sent};
         std::ofstream(parcel.file()).write(static_cast<const char*>(data), size);
         return parcel;
@@ -248,7 +249,8 @@ int send_handshake(rdma_cm_id* id, rdma_conn_param parameters, Stage stage,
 
 void pair_failed(std::uint32_t number) {
     const auto found = connection_of(number);
-    if (profile().has(iwarp) && found != connections.end()) start_close(*found->first, found->second);
+    if (profile().has(iwarp) && found != connections.end())
+        start_close(*found->first, found->second);
 }
 
 void release_pair(std::uint32_t number) {
@@ -324,7 +326,8 @@ int rdma_destroy_id(rdma_cm_id* id) {
         if (connection.channel) {
             connection.channel->events.drop_if([id](const CmEvent& one) { return one.id == id; });
         }
-        const bool open = connection.stage == Stage::connected || connection.stage == Stage::closing;
+        const bool open =
+            connection.stage == Stage::connected || connection.stage == Stage::closing;
         if (profile().has(iwarp) && open && pair_numbered(connection.pair)) {
             awaiting_close.insert(connection.pair);
         }

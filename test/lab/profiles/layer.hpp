@@ -1,6 +1,6 @@
 // A library for LD_PRELOAD that stands between a program and rdma-core, and makes rxe behave as the
-// driver that DRIVER_PROFILE names. What that driver refuses is refused. What it would mishandle, or
-// what would cost a connection, ends the process with a line that names the rule.
+// driver that DRIVER_PROFILE names. What that driver refuses is refused. What it would mishandle,
+// or what would cost a connection, ends the process with a line that names the rule.
 //
 // The iWARP profiles run on rxe too. siw has no windows and no scattered Reads, and loses data
 // unless the provider knows that it is siw. rxe's own faults are hidden here for the same reason.
@@ -15,10 +15,10 @@
 #include "test/lab/profiles/profiles.hpp"
 
 /// rdma-core's function of that name.
-#define REAL(name)                                                                            \
-    ([] {                                                                                     \
-        static void* const function = dapple::test::profiles::real_function(#name);           \
-        return reinterpret_cast<decltype(&(name))>(function);                                 \
+#define REAL(name)                                                                  \
+    ([] {                                                                           \
+        static void* const function = dapple::test::profiles::real_function(#name); \
+        return reinterpret_cast<decltype(&(name))>(function);                       \
     }())
 
 namespace dapple::test::profiles {

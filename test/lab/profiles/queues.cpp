@@ -327,7 +327,8 @@ int ibv_modify_qp(ibv_qp* real, ibv_qp_attr* wanted, int mask) {
         attributes.rnr_retry = 0; // a Send that finds no receive ends the connection
         if (attributes.qp_state == IBV_QPS_SQD) attributes.qp_state = IBV_QPS_ERR;
     }
-    if (((mask & IBV_QP_MAX_DEST_RD_ATOMIC) && attributes.max_dest_rd_atomic > profile().reads_in) ||
+    if (((mask & IBV_QP_MAX_DEST_RD_ATOMIC) &&
+         attributes.max_dest_rd_atomic > profile().reads_in) ||
         ((mask & IBV_QP_MAX_QP_RD_ATOMIC) && attributes.max_rd_atomic > profile().reads_out)) {
         return errno = EINVAL;
     }

@@ -122,7 +122,8 @@ PAIR_TEST(Faults, a_port_that_goes_down_and_up_serves_again) {
         expect_broken(ep);
     } else {
         CHECK(eventually([] {
-            return std::system("grep -qs ffff:0a4d:0402 /sys/class/infiniband/spare0/ports/1/gids/?") == 0;
+            return std::system(
+                       "grep -qs ffff:0a4d:0402 /sys/class/infiniband/spare0/ports/1/gids/?") == 0;
         }));
         expect_working(ep);
     }

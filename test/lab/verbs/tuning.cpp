@@ -10,13 +10,14 @@
 namespace {
 
 std::vector<ibv_qp*> pairs_made;
-int service_level_asked = -1; // rxe does not keep it
+int service_level_asked = -1;   // rxe does not keep it
 bool queues_are_locked = false; // as on mlx5, and beyond the limit
 
 } // namespace
 
 // The provider finds these first.
-extern "C" [[gnu::visibility("default")]] int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
+extern "C" [[gnu::visibility("default")]] int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr,
+                                                            int attr_mask) {
     const auto real = reinterpret_cast<decltype(&ibv_modify_qp)>(dlsym(RTLD_NEXT, "ibv_modify_qp"));
     if (attr_mask & IBV_QP_AV) service_level_asked = attr->ah_attr.sl;
     return real(qp, attr, attr_mask);
