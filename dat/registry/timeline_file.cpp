@@ -67,7 +67,7 @@ void TimelineFile::add(std::string_view event) {
     if (is_full) flush();
 }
 
-void TimelineFile::flush_soon() noexcept {
+void TimelineFile::flush_soon() {
     const auto write = [this] {
         {
             const std::lock_guard guard(gathering_);
@@ -91,7 +91,7 @@ void TimelineFile::flush_soon() noexcept {
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-void TimelineFile::flush() noexcept {
+void TimelineFile::flush() {
     guarded([&] {
         const auto writing = lock_patiently(writing_);
         std::string batch;

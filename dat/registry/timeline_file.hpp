@@ -17,10 +17,10 @@ public:
     /// `event` is a JSON object.
     void add(std::string_view event);
     /// It does not wait long for a lock: `exit` may have been called by a signal handler.
-    void flush() noexcept;
+    void flush();
 
 private:
-    void flush_soon() noexcept;
+    void flush_soon();
     /// Returns the reason for a failure, or null.
     const char* append(std::string& batch) const;
 

@@ -146,7 +146,7 @@ private:
 
     // Both hosts come to the same result. A side that skips may make the other fail.
     Outcome with_other_hosts(const Outcome& own) const {
-        const Outcome theirs = other_host()->conclude(sockets_[far_side()], own);
+        Outcome theirs = other_host()->conclude(sockets_[far_side()], own);
         if (own.verdict == Verdict::skipped) return own;
         if (theirs.verdict == Verdict::skipped) return theirs;
         Outcome result = own.verdict == Verdict::failed ? own : theirs;

@@ -262,8 +262,8 @@ BARE_TEST(cancel, a_pending_cancellation_is_not_acted_on_in_posts_and_polls) {
     const auto work = [](void* argument) -> void* {
         auto& [host, loop, buffer, done] = *static_cast<Scene*>(argument);
         pthread_cancel(pthread_self());
-        for (; done < rounds; ++done) {
-            const std::size_t size = std::size_t{1} << done % 21;
+        for (int round = 0; round < rounds; done = ++round) {
+            const std::size_t size = std::size_t{1} << round % 21;
             DAT_LMR_TRIPLET source = buffer.slice(0, size).local();
             DAT_LMR_TRIPLET sink = buffer.slice(mib, size).local();
             dat_ep_post_recv(loop.far.handle, 1, &sink, {}, DAT_COMPLETION_DEFAULT_FLAG);

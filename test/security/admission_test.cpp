@@ -112,7 +112,7 @@ BARE_TEST(key, a_bad_file_fails_the_open) {
     }
     for (const std::string& text :
          {std::string(), old_key.substr(1), old_key + 'a', old_key.substr(1) + 'g',
-          old_key + "\nabc", old_key + ' ' + old_key + ' ' + old_key,
+          old_key + "\nabc", fmt::format("{0} {0} {0}", old_key),
           old_key + std::string(mib, '\n')}) {
         expect_no_open(KeyFile(text).path, "64 hexadecimal digits");
     }

@@ -21,7 +21,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(sys.argv[1]).resolve()
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dapple/tidy")
 SETTINGS = ROOT / ".clang-tidy"
-TIDY = ["clang-tidy", "--quiet", f"--extra-arg=-I{ROOT}", f"--config-file={SETTINGS}"]
+TIDY = ["clang-tidy", "--quiet", f"--config-file={SETTINGS}",
+        f"--extra-arg=-I{ROOT}", f"--extra-arg=-I{ROOT}/dat/include"]
 VERSION = subprocess.check_output(["clang-tidy", "--version"], text=True).splitlines()[0]
 
 

@@ -213,7 +213,8 @@ void Ep::query(DAT_EP_PARAM_MASK mask, DAT_EP_PARAM* result) {
     if (path_attribute_.value) {
         const bool encrypted = route_.encrypted && route_.path == Path::tcp;
         reported_attributes_ = {{path_attribute_, {"DAPPLE_ENCRYPTED", encrypted ? "yes" : "no"}}};
-        result->ep_attr.ep_provider_specific_count = std::ssize(reported_attributes_);
+        result->ep_attr.ep_provider_specific_count =
+            static_cast<DAT_COUNT>(reported_attributes_.size());
         result->ep_attr.ep_provider_specific = reported_attributes_.data();
     }
 }
