@@ -110,7 +110,9 @@ Target Adapter::vacant_target() const {
     static DAT_CONN_QUAL taken = 0;
     DAT_EVD_HANDLE evd = make_evd(DAT_EVD_CR_FLAG, 1);
     for (int attempt = 0; attempt < 100; ++attempt) {
-        const DAT_CONN_QUAL qualifier = 10'000 + (getpid() * 20ULL + taken++) % 20'000;
+        // Every other thousand, since cm=socket also takes the port 1000 above.
+        const DAT_CONN_QUAL place = (getpid() * 20ULL + taken++) % 10'000;
+        const DAT_CONN_QUAL qualifier = 10'000 + place + place / 1000 * 1000;
         DAT_PSP_HANDLE probe = nullptr;
         if (dat_psp_create(ia, qualifier, evd, DAT_PSP_CONSUMER_FLAG, &probe) != DAT_SUCCESS) {
             continue;

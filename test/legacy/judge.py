@@ -41,7 +41,8 @@ class Side:
         entries = (shlex.split(line, comments=True) for line in self.conf.read_text().splitlines()
                    if line.startswith(f"{self.adapter} "))
         provider = debian_libraries() / next(entries)[4]
-        return {(self._registry_folder / "libdat2.so.2").resolve(), provider.resolve()}
+        tls = [self.build / "lib/libdapple-tls.so.1"] if "DAPPLE_KEY_FILE" in self.settings else []
+        return {file.resolve() for file in (self._registry_folder / "libdat2.so.2", provider, *tls)}
 
     def launch(self, run: Run, server_address: str) -> Process:
         environment = {"PATH": f"{self.build}/bin:{os.environ['PATH']}",

@@ -167,6 +167,7 @@ private:
     ChannelShape shape() const override { return owner_.ep_.shape(); }
     WorkQueues& queues() override { return owner_.ep_.queues(); }
     Strand& strand() override { return owner_.ep_.adapter().strand; }
+    DAT_CONN_QUAL called_qualifier() const override { return peer_.port(); }
 
     /// Only an acceptance leads to either of these.
     void moved(Held<Channel> channel) noexcept override {

@@ -133,7 +133,8 @@ private:
     void count_quiet_streams(int change) noexcept;
     [[noreturn, gnu::cold, gnu::noinline]] void fail_for_state() const;
 
-    void connect_to(const os::Address& address, DAT_TIMEOUT timeout, Bytes private_data);
+    void connect_to(const os::Address& address, DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
+                    Bytes private_data);
     void begin_attempt(std::unique_ptr<Attempt> attempt) noexcept;
     void prepare_connection();
     void conclude() noexcept;
@@ -146,6 +147,7 @@ private:
     ChannelShape shape() const override;
     WorkQueues& queues() override { return queues_; }
     Strand& strand() override { return WorkerObject::strand(); }
+    DAT_CONN_QUAL called_qualifier() const override { return called_qualifier_; }
     void moved(Held<Channel> channel) noexcept override;
     void established(Bytes private_data) noexcept override;
     void ended(Ending ending, Bytes private_data) noexcept override;
@@ -192,6 +194,7 @@ private:
     WorkList spare_notices_;
     bool end_may_be_queued_ = false; // the event that ended the last connection
     std::vector<std::byte> peer_private_data_;
+    DAT_CONN_QUAL called_qualifier_ = 0;
     Route route_{};
     Route reported_route_{}; // the consumer may write to it
     DAT_NAMED_ATTR path_attribute_{"DAPPLE_PATH", nullptr};

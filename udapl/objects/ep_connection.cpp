@@ -27,7 +27,7 @@ void Ep::connect(const DAT_SOCK_ADDR* address, DAT_CONN_QUAL qualifier, DAT_TIME
     require_argument((qos & ~every_qos) == 0, 7);
     require(!(flags & DAT_CONNECT_MULTIPATH_REQUIRED_FLAG), DAT_MODEL_NOT_SUPPORTED);
     require_argument((flags & ~DAT_CONNECT_MULTIPATH_REQUESTED_FLAG) == 0, 8);
-    connect_to(peer, timeout, private_data);
+    connect_to(peer, qualifier, timeout, private_data);
 }
 
 void Ep::dup_connect(DAT_EP_HANDLE model, DAT_TIMEOUT timeout, DAT_COUNT size, const void* data,
@@ -37,7 +37,9 @@ void Ep::dup_connect(DAT_EP_HANDLE model, DAT_TIMEOUT timeout, DAT_COUNT size, c
     const Bytes private_data = adapter().private_data(size, data, 4);
     require_argument((qos & ~every_qos) == 0, 6);
     if (other.state_ != DAT_EP_STATE_CONNECTED) other.fail_for_state();
-    connect_to(other.route_.remote, timeout, private_data);
+    const os::Address& peer = other.route_.remote;
+    const bool it_called = port_for(other.called_qualifier_) == peer.port();
+    connect_to(peer, it_called ? other.called_qualifier_ : peer.port(), timeout, private_data);
 }
 
 void Ep::common_connect(const DAT_SOCK_ADDR* address, DAT_TIMEOUT timeout, DAT_COUNT size,
@@ -45,13 +47,15 @@ void Ep::common_connect(const DAT_SOCK_ADDR* address, DAT_TIMEOUT timeout, DAT_C
     const os::Address peer = peer_address(address);
     require(peer.port() != 0, DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED);
     require_argument(timeout > 0, 3);
-    connect_to(peer, timeout, adapter().private_data(size, data, 4));
+    connect_to(peer, peer.port(), timeout, adapter().private_data(size, data, 4));
 }
 
-void Ep::connect_to(const os::Address& address, DAT_TIMEOUT timeout, Bytes private_data) {
+void Ep::connect_to(const os::Address& address, DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
+                    Bytes private_data) {
     if (datagrams_) return datagrams_->ask(address, timeout, private_data);
     require_available();
     prepare_connection();
+    called_qualifier_ = qualifier;
     begin_attempt(std::make_unique<Attempt>(*this, timeout, address, private_data));
 }
 

@@ -27,13 +27,13 @@ void ServicePoint::listen(const os::Address& address) {
         require(!in_use || handle_type() != DAT_HANDLE_TYPE_CSP, DAT_PORT_IN_USE);
         throw;
     }
-    qualifier_ = listener_->port();
+    qualifier_ = given_qualifier_.value_or(listener_->port());
     ++ia().counters[DCNT_IA_CM_LISTEN];
 }
 
 void ServicePoint::listen(DAT_CONN_QUAL qualifier) {
+    given_qualifier_ = qualifier;
     listen(adapter().ia_address().bound.with_port(port_for(qualifier)));
-    qualifier_ = qualifier;
 }
 
 void ServicePoint::reserve(Ep& ep) {

@@ -30,11 +30,10 @@ protected:
     /// Holds `ep` for the first request.
     void reserve(Ep& ep);
     void listener_failed() noexcept override;
-    std::optional<DAT_CONN_QUAL> qualifier() const override {
-        return qualifier_ != 0 ? std::optional(qualifier_) : std::nullopt;
-    }
+    std::optional<DAT_CONN_QUAL> qualifier() const override { return given_qualifier_; }
 
     Held<Listener> listener_;
+    std::optional<DAT_CONN_QUAL> given_qualifier_;
     DAT_CONN_QUAL qualifier_ = 0;
     Reference<Evd> evd_;
     Endpoints endpoints_;

@@ -80,6 +80,7 @@ private:
     }
 
     void listener_failed() noexcept override { user_.listener_failed(); }
+    std::optional<DAT_CONN_QUAL> qualifier() const override { return user_.qualifier(); }
 
     Paths& paths_;
     ListenerUser& user_;

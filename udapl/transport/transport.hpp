@@ -243,7 +243,7 @@ public:
     /// It holds all locks until `established`, and only its own from then on.
     virtual Strand& strand() = 0;
     /// For `Transport::connect`: what the port in its address was folded from.
-    virtual DAT_CONN_QUAL called_qualifier() const { return 0; }
+    virtual DAT_CONN_QUAL called_qualifier() const = 0;
 
     /// Before `established`: `channel` takes the place of the present one, which is released.
     virtual void moved(Held<Channel> channel) noexcept = 0;
