@@ -12,7 +12,7 @@ constexpr std::uint8_t unwritten = 0xA5; // not zero, which a peer sends most
 
 ScopedBuffer::ScopedBuffer(const Host& host, std::size_t its_size, DAT_MEM_PRIV_FLAGS rights,
                            DAT_PZ_HANDLE zone, DAT_VA_TYPE addressing)
-    : Memory(its_size) {
+    : Memory(its_size), ia_(host.ia) {
     std::memset(data, unwritten, size);
     OK(host.create_lmr(*this, DAT_MEM_TYPE_VIRTUAL, {.for_va = data}, rights, addressing, zone));
     if (addressing == DAT_VA_TYPE_ZB) origin = as_number(data);
@@ -38,13 +38,16 @@ void ScopedBuffer::revoke() {
 
 void ScopedBuffer::store(Bytes content) {
     std::memcpy(data, content.data(), content.size());
+    OK(dat_lmr_sync_rdma_read(ia_, nullptr, 0));
 }
 
 Data ScopedBuffer::first(std::size_t length) const {
+    OK(dat_lmr_sync_rdma_write(ia_, nullptr, 0));
     return Data() + std::as_bytes(bytes().first(length));
 }
 
 bool ScopedBuffer::untouched_from(std::size_t offset) const {
+    OK(dat_lmr_sync_rdma_write(ia_, nullptr, 0));
     set_poison(false);
     const bool intact = Memory::guards_intact() && slice(offset, size - offset).blank(unwritten);
     set_poison(true);

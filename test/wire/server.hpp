@@ -43,6 +43,9 @@ struct ScopedBuffer : Memory {
 
 private:
     void set_poison(bool on) const;
+
+    // For synchronising: ThreadSanitizer cannot see the order that a peer's answer gives.
+    DAT_IA_HANDLE ia_;
 };
 
 /// An endpoint with EVDs of its own.

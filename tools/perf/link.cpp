@@ -35,7 +35,8 @@ std::byte content(std::uint32_t number, std::uint32_t offset) {
 } // namespace
 
 Link::Link(const Adapter& adapter, const Trial& trial, Role role)
-    : trial_(trial),
+    : ia_(adapter.handle()),
+      trial_(trial),
       datagrams_(trial.operation == Operation::datagram),
       slot_size_((trial.size + 63) / 64 * 64) {
     const bool sends = trial.sends();
@@ -118,6 +119,8 @@ void Link::fill(std::uint32_t number) {
 void Link::verify(std::uint32_t number) {
     // The source of a Read is filled once, so its content depends on the slot alone.
     const std::uint32_t filled_as = trial_.operation == Operation::read ? number % slots_ : number;
+    const DAT_LMR_TRIPLET arrived = local(sink(number), trial_.size);
+    check(dat_lmr_sync_rdma_write(ia_, &arrived, 1), "synchronise with the adapter");
     std::byte* message = at(sink(number));
     for (std::uint32_t i = 0; i < trial_.size; ++i) {
         if (message[i] != content(filled_as, i))

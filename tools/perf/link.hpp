@@ -81,6 +81,7 @@ private:
     void advance();
     void count(const DAT_DTO_COMPLETION_EVENT_DATA& completion);
 
+    DAT_IA_HANDLE ia_;
     Trial trial_;
     bool datagrams_;
     bool separate_slots_;
