@@ -24,6 +24,8 @@ void store(Report::Text& field, std::string_view text) {
     }
     // What other threads and children say after the first verdict is only its echo.
     if (!report.concluding.exchange(true)) {
+        const auto& last_words = this_process().before_failing;
+        if (verdict == Verdict::failed && last_words) last_words();
         store(report.reason, why);
         report.concluded_at = where;
         report.verdict = verdict;

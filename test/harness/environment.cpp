@@ -4,9 +4,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <array>
 #include <sstream>
+#include <utility>
 
 #include "test/harness/adapter.hpp"
+#include "test/harness/process.hpp"
 
 namespace dapple::test {
 
@@ -14,9 +17,18 @@ Log::Log(const char* level) : saved_(dup(STDERR_FILENO)) {
     if (level != nullptr) setenv("DAPPLE_LOG", level, 1);
     CHECK(file_ != nullptr && fcntl(fileno(file_), F_SETFL, O_APPEND) == 0);
     CHECK(dup2(fileno(file_), STDERR_FILENO) >= 0);
+    outer_ = std::exchange(this_process().before_failing, [this] { show_end(); });
+}
+
+void Log::show_end() const {
+    std::array<char, 2048> end{};
+    const off_t start = std::max<off_t>(lseek(fileno(file_), 0, SEEK_END) - std::ssize(end), 0);
+    const ssize_t size = pread(fileno(file_), end.data(), end.size(), start);
+    if (size > 0) std::ignore = write(saved_, end.data(), size);
 }
 
 Log::~Log() {
+    this_process().before_failing = std::move(outer_);
     dup2(saved_, STDERR_FILENO);
     close(saved_);
     std::fclose(file_);

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 
 #include "test/harness/check.hpp"
 
@@ -29,7 +30,8 @@ struct DatLengths : Setting {
     DatLengths() : Setting("DAPPLE_COMPAT", "off") {}
 };
 
-// Collects the standard error of this process and its later children, while it lasts.
+// Collects the standard error of this process and its later children, while it lasts. A failure
+// shows the end of it.
 class Log {
 public:
     // A level holds for the adapters that open later.
@@ -49,10 +51,12 @@ public:
                          Where where = here()) const;
 
 private:
+    void show_end() const;
     int lines_with(std::string_view kind, std::string_view words) const;
 
     std::FILE* file_ = std::tmpfile();
     int saved_;
+    std::function<void()> outer_;
 };
 
 } // namespace dapple::test

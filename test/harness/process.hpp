@@ -6,6 +6,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -58,6 +59,7 @@ struct Process {
     Report* report;
     Report* peer; // Null in a test of one process.
     int peer_socket;
+    std::function<void()> before_failing{}; // Shows what would be lost with the process.
 };
 
 Process& this_process();

@@ -74,6 +74,13 @@ bool refuses_posts(const Pair& pair) {
     return profile().has(refuses_posts_at_close) && pair.state == IBV_QPS_ERR;
 }
 
+/// A full queue refuses a post, which costs the connection unless that has ended already.
+bool is_full(const Pair& pair, const std::deque<Posted>& queue, std::uint32_t granted) {
+    const bool full = queue.size() >= granted;
+    forbid(full && pair.state != IBV_QPS_ERR, "a work queue has overflowed");
+    return full;
+}
+
 std::span<const ibv_sge> checked_elements(const auto& request, std::uint32_t granted) {
     forbid(std::cmp_greater(request.num_sge, granted),
            "a work request has more elements than its queue was granted");
@@ -105,7 +112,7 @@ void check_read(const ibv_send_wr& read, std::span<const ibv_sge> sinks) {
 int check_request(const Pair& pair, const ibv_send_wr& request) {
     const Profile& driver = profile();
     forbid(pair.state < IBV_QPS_RTS, "a request was posted before its pair was ready to send");
-    forbid(pair.requests.size() >= pair.granted.max_send_wr, "a send queue has overflowed");
+    if (is_full(pair, pair.requests, pair.granted.max_send_wr)) return ENOMEM;
     if (request.opcode == IBV_WR_BIND_MW) return 0;
 
     const std::span<const ibv_sge> elements = checked_elements(request, pair.granted.max_send_sge);
@@ -154,7 +161,7 @@ int post_request(Pair& pair, ibv_send_wr request) {
 int post_receive(Pair& pair, ibv_recv_wr receive) {
     if (refuses_posts(pair)) return -EINVAL;
     check_receive(receive, pair.granted.max_recv_sge);
-    forbid(pair.receives.size() >= pair.granted.max_recv_wr, "a receive queue has overflowed");
+    if (is_full(pair, pair.receives, pair.granted.max_recv_wr)) return ENOMEM;
     const Posted posted{next_serial(false), receive.wr_id};
     receive.wr_id = posted.serial;
     ibv_recv_wr* refused = nullptr;

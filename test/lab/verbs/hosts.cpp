@@ -267,12 +267,12 @@ SOLO_TEST(Hosts, allow_holds_on_the_device) {
 }
 
 SOLO_TEST(Hosts, with_a_key_the_device_is_reached_only_by_a_move) {
-    const Node stranger("roce2");
+    const Node stranger("roce1"); // the fixture has opened this one, with no key
     const char* path = "/tmp/hosts.key";
     const int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     CHECK_EQ(write(file, std::string(64, '7').data(), 64), 64);
     const Setting key("DAPPLE_KEY_FILE", path);
-    const Node keyed("roce1"), strict("roce1-strict"), plain("plain1");
+    const Node keyed("roce2"), strict("roce1-strict"), plain("plain1");
 
     expect_paths(strict, keyed, "verbs verbs");
     expect_paths(Node("iwarp1"), Node("iwarp2"), "verbs verbs");

@@ -51,30 +51,35 @@ struct Loop : Side {
     ibv_qp_attr pair{};
 };
 
-BARE_TEST(Tuning, the_variables_of_ofa_reach_the_queue_pair) {
+void expect_ofa_variables_to_hold(const std::string& cm) {
     const Setting variables[] = {{"DAPL_IB_SL", "5"},      {"DAPL_CM_TOS", "0x68"},
                                  {"DAPL_ACK_TIMER", "18"}, {"DAPL_ACK_RETRY", "3"},
                                  {"DAPL_RNR_TIMER", "20"}, {"DAPL_RNR_RETRY", "2"},
                                  {"DAPL_IB_MTU", "512"},   {"DAPL_IB_PKEY", "0xffff"}};
-    for (const std::string cm : {"rdmacm", "socket"}) {
-        in_case(cm);
-        const Setting manager("DAPPLE_CM", cm.c_str());
-        const Log log;
-        Loop loop;
-        CHECK_EQ(service_level_asked, 5);
-        CHECK_EQ(loop.pair.ah_attr.grh.traffic_class, 0x68);
-        CHECK_EQ(loop.pair.timeout, 18);
-        CHECK_EQ(loop.pair.retry_cnt, 3);
-        CHECK_EQ(loop.pair.min_rnr_timer, 20);
-        CHECK_EQ(loop.pair.rnr_retry, 2);
-        CHECK_EQ(loop.pair.path_mtu, cm == "socket" ? IBV_MTU_512 : IBV_MTU_1024);
-        const std::string honoured = loop.provider_attribute("DAPPLE_OFA_VARIABLES");
-        CHECK_EQ(honoured.find("DAPL_IB_MTU") != honoured.npos, cm == "socket");
-        CHECK_EQ(honoured.find("DAPL_CM_ARP_RETRY_COUNT") != honoured.npos, cm == "rdmacm");
-        CHECK_TEXT(log.text(), "");
-        OK(loop.ep.post_send(loop.make_buffer(8)));
-        loop.ep.expect_request(0, DAT_DTO_ERR_RECEIVER_NOT_READY);
-    }
+    const Setting manager("DAPPLE_CM", cm.c_str());
+    const Log log;
+    Loop loop;
+    CHECK_EQ(service_level_asked, 5);
+    CHECK_EQ(loop.pair.ah_attr.grh.traffic_class, 0x68);
+    CHECK_EQ(loop.pair.timeout, 18);
+    CHECK_EQ(loop.pair.retry_cnt, 3);
+    CHECK_EQ(loop.pair.min_rnr_timer, 20);
+    CHECK_EQ(loop.pair.rnr_retry, 2);
+    CHECK_EQ(loop.pair.path_mtu, cm == "socket" ? IBV_MTU_512 : IBV_MTU_1024);
+    const std::string honoured = loop.provider_attribute("DAPPLE_OFA_VARIABLES");
+    CHECK_EQ(honoured.find("DAPL_IB_MTU") != honoured.npos, cm == "socket");
+    CHECK_EQ(honoured.find("DAPL_CM_ARP_RETRY_COUNT") != honoured.npos, cm == "rdmacm");
+    CHECK_TEXT(log.text(), "");
+    OK(loop.ep.post_send(loop.make_buffer(8)));
+    loop.ep.expect_request(0, DAT_DTO_ERR_RECEIVER_NOT_READY);
+}
+
+BARE_TEST(Tuning, the_variables_of_ofa_reach_the_queue_pair) {
+    expect_ofa_variables_to_hold("rdmacm");
+}
+
+BARE_TEST(Tuning, they_do_so_with_cm_socket_too) {
+    expect_ofa_variables_to_hold("socket");
 }
 
 BARE_TEST(Tuning, a_partition_that_the_port_is_not_in_is_named) {
