@@ -95,6 +95,10 @@ Held<Connection> Connection::accept(Nic& nic, ChannelUser& user, MoveObserver* o
 void Connection::cm_event(CmEvent& event) noexcept {
     const std::optional<Event> meaning = event_for(event.type);
     if (!meaning) return;
+    // RoCE tells every id of a host that has missed ARP for 3 s. A pair has longer retries of its
+    // own.
+    const bool works = life_.state == State::ready || life_.state == State::established;
+    if (works && event.type == RDMA_CM_EVENT_UNREACHABLE) return;
     if (may_resolve_again(event)) return handle(Event::resolution_timed_out, {.cm = &event});
     if (traits_.iwarp && event.type == RDMA_CM_EVENT_DISCONNECTED && event.status == -ECONNRESET)
         pair_failed("the peer reset it", "it died, or closed with work outstanding");
