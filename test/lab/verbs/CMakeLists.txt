@@ -26,6 +26,7 @@ foreach(device siw rxe)
     verbs_test(${device} outage ShortOutage.*)
     verbs_test(${device} crowd SlowFabric.* --time-scale 20)
 endforeach()
+verbs_test(rxe arp Arp.*)
 verbs_test(rxe tuning Tuning.*)
 
 configure_file(hosts.conf.in hosts.conf @ONLY)

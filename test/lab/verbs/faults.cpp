@@ -63,12 +63,11 @@ PAIR_TEST(SlowFabric, a_thousand_connects_outlast_an_address_that_does_not_resol
     const std::vector<Endpoint> crowd = make_crowd(1000);
     const Target target = from_passive(listen());
     if (active) {
-        // Without its local route the address is asked for on the link, where nobody answers. The
-        // last question must get an answer, or RoCE reports every id for that host as unreachable.
+        // Without its local route the address is asked for on the link, where nobody answers. ARP
+        // must not give up later, when RoCE would end every connect to that host.
+        run("echo 1000 >/proc/sys/net/ipv4/neigh/eth4/mcast_solicit");
         const Meanwhile silent("ip route delete local 10.77.4.3 table local",
-                               "ip route add local 10.77.4.3 dev eth4 table local; "
-                               "ip neighbour replace 10.77.4.3 dev eth4 "
-                               "lladdr $(cat /sys/class/net/eth4/address)");
+                               "ip route add local 10.77.4.3 dev eth4 table local");
         for (const Endpoint& one : crowd) OK(one.connect(target));
         CHECK(eventually([&] { return says("trying again"); }));
         CHECK(is_empty(crowd[0].connections));
@@ -77,10 +76,10 @@ PAIR_TEST(SlowFabric, a_thousand_connects_outlast_an_address_that_does_not_resol
     establish_all(crowd);
 }
 
+struct Arp : SlowFabric {};
+
 // On RoCE, rdma_cm passes that failure to every id for the host, connected or not.
-PAIR_TEST(SlowFabric, a_connection_outlasts_a_failure_of_arp) {
-    if (active) run("ip neighbour flush dev eth4 nud all");
-    meet();
+PAIR_TEST(Arp, a_connection_outlasts_a_question_that_gets_no_answer) {
     establish(ep);
     if (active) {
         const Meanwhile silent("ip route delete local 10.77.4.3 table local",
