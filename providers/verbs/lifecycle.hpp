@@ -94,7 +94,8 @@ enum class Fact {
 template <class Enum>
 class Set {
 public:
-    constexpr Set(std::initializer_list<Enum> members = {}) {
+    constexpr Set() = default;
+    constexpr Set(std::initializer_list<Enum> members) {
         for (const Enum member : members) add(member);
     }
     constexpr void add(Enum member) { bits_ |= bit(member); }

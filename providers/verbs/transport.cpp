@@ -115,8 +115,9 @@ void VerbsTransport::take_event(const ibv_async_event& event) noexcept {
         break;
     case IBV_EVENT_QP_LAST_WQE_REACHED:
         nic_.hears_last_wqe = true;
-        return nic_.taking_from_srq.remove_if(
+        nic_.taking_from_srq.remove_if(
             [&](const QueuePair& pair) { return &pair.get() == event.element.qp; });
+        return;
     case IBV_EVENT_PORT_ERR:
         if (!own_port) break;
         if (!outage_.running()) outage_.start(nic_.settings.peer_timeout);

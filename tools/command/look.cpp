@@ -116,7 +116,7 @@ public:
     int descriptor() const { return socket_.get(); }
 
     void receive() {
-        std::array<char, 1 << 16> space;
+        std::array<char, 1 << 16> space{};
         const ssize_t size = read(socket_.get(), space.data(), space.size());
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
         if (size > 0 && census_.empty()) time_ = std::chrono::steady_clock::now();

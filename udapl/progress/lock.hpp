@@ -68,7 +68,9 @@ private:
     std::size_t index_ = 0;
     Locks* all_ = nullptr;
     List<Deferred, Deferred> deferred_;
-    [[maybe_unused]] Padding padding_;
+
+public:
+    Padding padding;
 };
 
 /// Locking this takes every lock that is in use, and first runs what was deferred under any.
