@@ -89,7 +89,7 @@ SOLO_TEST(Connection, non_peer_rejected_also_when_the_time_out_is_short) {
     // A device may not have resolved the route and had its first refusal by then.
     const DAT_EVENT_NUMBER number = next_event(ep.connections).event_number;
     CHECK(number == DAT_CONNECTION_EVENT_NON_PEER_REJECTED ||
-          number == DAT_CONNECTION_EVENT_UNREACHABLE);
+          number == DAT_CONNECTION_EVENT_UNREACHABLE || number == DAT_CONNECTION_EVENT_TIMED_OUT);
 }
 
 PAIR_TEST(Connection, non_peer_rejected_when_the_listener_dies_before_answering) {

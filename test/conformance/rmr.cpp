@@ -106,17 +106,19 @@ PAIR_TEST(Rmr, the_context_can_be_sent_before_the_bind_completes) {
         ep.expect_request();
     } else {
         ep.expect_receive();
-        ep.read(window, advertised);
-        CHECK(window.holds());
+        const Buffer sink = make_buffer(window.size);
+        ep.read(sink, advertised);
+        CHECK(sink.holds());
     }
 }
 
 PAIR_TEST(Rmr, a_bind_completes_in_order_among_other_requests) {
     const DAT_RMR_TRIPLET remote = exchange(inbox.remote());
-    OK(ep.post_read(region.slice(0, 40), remote, 1));
+    const Buffer sink = make_buffer(80);
+    OK(ep.post_read(sink.slice(0, 40), remote, 1));
     OK(post_bind(window));
     OK(post_bind(window, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, DAT_COMPLETION_SUPPRESS_FLAG));
-    OK(ep.post_read(region.slice(40, 40), remote, 2));
+    OK(ep.post_read(sink.slice(40, 40), remote, 2));
     ep.expect_request(1);
     expect_bind();
     ep.expect_request(2);
