@@ -8,7 +8,8 @@
 
 namespace dapple {
 
-using Padding = std::array<std::byte, 64>;
+/// One line is too little: a core prefetches those that follow, away from their writer.
+using Padding = std::array<std::byte, 256>;
 
 /// A base for what is made with `new` and written on the data path.
 struct Padded {
