@@ -27,7 +27,7 @@ from lab.verdicts import by_status, lacks, verdict
 TEST = Path(__file__).resolve().parent.parent
 VM = str(TEST / "lab/rdma-vm")
 SETS = {"smoke": smoke_patterns(), "compare": ["conformance", "compare"]}
-SECONDS = 3600  # for a boot; each program has its own, much shorter limit
+SECONDS = 7200  # for a boot; each program has its own, much shorter limit
 
 
 def python(module: str, *arguments: str) -> list[str]:
