@@ -15,6 +15,7 @@ CXX_LIBRARY = re.compile(r"libstdc\+\+|libc\+\+|libfmt|libboost|libgtest|libssl|
 CXX_SYMBOL = re.compile(r"_Z|__gxx_|__cxa_(?!atexit|finalize|thread_atexit_impl)")
 OPENSSL_SYMBOL = re.compile(r"SSL_|EVP_|BIO_|CRYPTO_|OPENSSL_")
 STATIC_TLS_BYTES = 256  # glibc keeps some 1,600 for all the libraries that a program opens
+LONGEST_FUNCTION = 64 * 1024  # more means that flattening has run away, as will the compiler's time
 
 # RHEL 7's.
 NEWEST_VERSION = {"GLIBC": (2, 17), "GCC": (4, 8, 0)}
@@ -73,6 +74,13 @@ def as_a_guest(binary: Binary) -> Iterator[str]:
         yield "has code that is not position-independent"
 
 
+def in_proportion(binary: Binary) -> Iterator[str]:
+    listing = subprocess.check_output(["readelf", "-Ws", "--sym-base=10", binary.path], text=True)
+    for size, name in re.findall(r"(\d+) FUNC .* (_ZN6dapple\S+)$", listing, re.M):
+        if int(size) > LONGEST_FUNCTION:
+            yield f"has a function of {size} bytes: {name[:120]}"
+
+
 def first_releases(kit: Path) -> dict[str, int]:
     """Debian records which release of rdma-core brought each NAME@VERSION."""
     listing = "".join((kit / library / "symbols").read_text() for library in RDMA_LIBRARIES)
@@ -109,7 +117,8 @@ def account(found: list[Binary], kit: Path | None = None) -> str | None:
         return "there is no libdat2.so.2"
     return "\n".join(
         f"{binary.path.name} {fault}" for binary in found
-        for fault in (*as_a_guest(binary), *(on_old_systems(binary, kit) if kit else ()))) or None
+        for fault in (*as_a_guest(binary), *in_proportion(binary),
+                      *(on_old_systems(binary, kit) if kit else ()))) or None
 
 
 def product_of(build: Path) -> list[Binary]:

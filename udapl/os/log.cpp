@@ -30,7 +30,9 @@ void choose_file() noexcept {
     chosen_prefix = copy.data();
 }
 
-void write(Level level, fmt::string_view format, fmt::format_args arguments) noexcept try {
+/// Never inlined: each flattened function that can log would get a copy of all of fmt.
+[[gnu::cold, gnu::noinline]] void write(Level level, fmt::string_view format,
+                                        fmt::format_args arguments) noexcept try {
     if (level > threshold) return;
     const os::Uncancellable uncancellable;
     const int saved_errno = errno;
