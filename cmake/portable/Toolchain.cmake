@@ -13,6 +13,9 @@ endforeach()
 set(ENV{PKG_CONFIG_LIBDIR} ${DAPPLE_KIT}/usr/lib/pkgconfig)
 unset(ENV{PKG_CONFIG_PATH})
 
+# Boost records where it throws, and the release must not name the builder's folders.
+string(APPEND CMAKE_CXX_FLAGS_INIT " -fmacro-prefix-map=${DAPPLE_KIT}/=")
+
 # Before glibc 2.34 these are libraries of their own. Those not used are dropped again.
 set(CMAKE_C_STANDARD_LIBRARIES_INIT "-lpthread -ldl -lrt")
 set(CMAKE_CXX_STANDARD_LIBRARIES_INIT "${CMAKE_C_STANDARD_LIBRARIES_INIT}")

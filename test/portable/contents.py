@@ -19,7 +19,7 @@ REQUIRED = ("bin/dapple", "bin/dapple-conformance", "etc/dat.conf", "include/dat
             "share/bash-completion/completions/dapple",
             *(f"share/doc/Dapple/licences/{name}" for name in LINKED_IN))
 # Outside its own folder, a package may have only names that OFA's packages never had.
-OWN_PATH = re.compile(r"/opt/dapple(/.*)?|/usr/(bin|share/[\w/]+)/(dapple|dat_|dat\.7)[^/]*")
+OWN_PATH = re.compile(r"/opt/dapple(/.*)?|/usr/(bin|share/[\w/-]+)/(dapple|dat_|dat\.7)[^/]*")
 
 
 def files_of(prefix: Path) -> dict[str, bytes | str]:
