@@ -109,6 +109,27 @@ PAIR_TEST(Disconnect, abrupt_cuts_a_graceful_one_short) {
     expect_one_disconnected();
 }
 
+// InfiniBand's connection manager keeps that order, and programs that count events rely on it.
+PAIR_TEST(Disconnect, it_does_not_overtake_the_answer_to_another_connect) {
+    need_freezable_peer();
+    establish(ep);
+    const Endpoint second = make_ep({.connections = ep.connections});
+    const Target target = from_passive(listen());
+    if (active) OK(second.connect(target));
+    DAT_CR_HANDLE request = passive ? next_arrival().cr_handle : nullptr;
+    CHECK(stays_empty(ep.connections));
+    meet();
+    if (passive) {
+        freeze_peer();
+        OK(dat_cr_reject(request, 0, nullptr));
+        OK(dat_ep_disconnect(ep, DAT_CLOSE_ABRUPT_FLAG));
+        thaw_peer();
+    } else {
+        second.expect(DAT_CONNECTION_EVENT_PEER_REJECTED);
+    }
+    ep.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
 PAIR_TEST(Disconnect, on_a_shared_evd_the_event_follows_every_completion) {
     need(provider.evd_stream_merging_supported[2][3] == DAT_TRUE,
          "EVDs that merge completions with connection events");

@@ -65,9 +65,11 @@ bool Reactor::deliver(os::Epoll::Events ready) noexcept {
     bool found = false;
     for (const os::Epoll::Event& event : ready) {
         Watch* watch = watches_[static_cast<std::uint32_t>(event.tag())];
-        if (watch && watch->tag_ == event.tag()) found |= watch->report(event.readiness());
+        if (!watch || watch->tag_ != event.tag() || !watch->report(event.readiness())) continue;
+        found = true;
+        // Now, or one connection's end would overtake the start of another, which is deferred.
+        Lock::held().run_deferred_if_alone();
     }
-    if (found) Lock::held().run_deferred_if_alone();
     return found;
 }
 

@@ -1,5 +1,6 @@
 #include "providers/socket/shm/shm_link.hpp"
 
+#include "providers/socket/codec/control.hpp"
 #include "udapl/flatten.hpp"
 
 namespace dapple::shm {
@@ -17,6 +18,11 @@ constexpr Duration head_start = 700ns;
 /// peer's socket, whose buffer has the size of ours and is charged far less than a page for each.
 int max_unread_rings(const os::Socket& socket) {
     return std::clamp(socket.option(SOL_SOCKET, SO_SNDBUF) / 4096, 1, 8);
+}
+
+bool is_goodbye(const ddp::Header& header) {
+    const std::optional<Control> control = Control::from(header);
+    return control && control->kind == Control::Kind::goodbye;
 }
 
 } // namespace
@@ -131,6 +137,8 @@ void ShmLink::pause(bool paused) noexcept {
 
 void ShmLink::on_ready(os::Readiness events) noexcept {
     if (events == os::readable) return activate();
+    // An earlier ring may have given the end too early a place, so it queues once more.
+    if (!std::exchange(end_requeued_, true)) return watch_.change(os::peer_closed | os::on_edge);
     peer_gone_ = true;
     read_records(ring_lines);
     if (user_) user_->link_ended(0);
@@ -226,6 +234,11 @@ std::size_t ShmLink::read_records(std::size_t most) noexcept {
             if (!record->payload.empty()) {
                 ++unanswered_;
                 unprompted_ = 0;
+            } else if (!peer_gone_ && is_goodbye(record->header)) [[unlikely]] {
+                // The socket's end is about to follow. Descriptors report in order, so a close
+                // does not overtake what the peer did before on another connection.
+                paused_ = true;
+                break;
             }
             if (record->offered == 0) [[likely]] {
                 user_->segment_arrived(record->header, record->payload);

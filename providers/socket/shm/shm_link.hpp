@@ -78,6 +78,7 @@ private:
     bool reader_preempts_ = false;
     bool blocked_ = false;
     bool paused_ = false;
+    bool end_requeued_ = false;
     bool peer_gone_ = false;
 };
 
