@@ -8,7 +8,7 @@ declare -A packages=(
     [demo]='dapl2-utils'
     [device]='libibverbs-dev librdmacm-dev ibverbs-providers'
     [test]='libibverbs-dev librdmacm-dev libgtest-dev libdapl-dev dapl2-utils python3 iproute2
-            nftables doxygen xsltproc groff-base'
+            nftables doxygen xsltproc groff-base openssl'
     [lint]='git clang-format clang-tidy shellcheck pyflakes3'
     [clang]='clang libclang-rt-dev'
     [coverage]='gcovr'
