@@ -32,6 +32,11 @@ std::byte content(std::uint32_t number, std::uint32_t offset) {
         "a datagram was lost; a firewall may drop UDP, or --window may be too large");
 }
 
+/// ThreadSanitizer does not see that reading one byte acquires the store of its whole word.
+void clear(std::byte& watched) {
+    std::atomic_ref(watched).store(std::byte{0}, std::memory_order_relaxed);
+}
+
 } // namespace
 
 Link::Link(const Adapter& adapter, const Trial& trial, Role role)
@@ -195,13 +200,13 @@ void Link::await_message(std::uint32_t number) {
         await_receive();
     }
     if (trial_.check) verify(number);
-    if (watched) *at(last_byte) = std::byte{0};
+    if (watched) clear(*at(last_byte));
 }
 
 void Link::await_signal() {
     if (trial_.wait == Wait::memory) watch(signal_sink);
     await_receive();
-    *at(signal_sink) = std::byte{0};
+    clear(*at(signal_sink));
 }
 
 void Link::await_receive() {
