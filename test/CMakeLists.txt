@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 # The portable build has only what is shipped, and what measures it.
 if(DAPPLE_KIT)
-    add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= -fmacro-prefix-map=${DAPPLE_KIT}/=)
+    add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
     add_subdirectory(support)
     add_subdirectory(harness)
     add_subdirectory(conformance)
