@@ -127,6 +127,31 @@ BARE_TEST(wakeups, several_threads_mix_every_way_of_waiting) {
     run_rallies(4, by_form(400, 25'000));
 }
 
+/// Its posts keep the lock from its helper, and it makes no other call.
+BARE_TEST(wakeups, a_side_that_only_posts_still_hears_its_peer) {
+    run_pair([](const Channel& peer) {
+        constexpr std::size_t size = 64 * kib;
+        Host host;
+        const Endpoint endpoint = host.establish(peer);
+        const Buffer own = host.make_buffer(size + 16);
+        const Buffer peers = peer.exchange(own);
+        for (std::uint64_t round = 1; round <= by_form(100U, 10'000U); ++round) {
+            if (!peer.active) {
+                *reinterpret_cast<std::uint64_t*>(&own.data[size + 8]) = round;
+                OK(endpoint.post_write(own.slice(size + 8, 8), peers.slice(size, 8).remote()));
+                next_success(endpoint.requests);
+            }
+            while (peer.active && load<std::uint64_t>(own, size) != round) {
+                const DAT_RETURN result = endpoint.post_write(own.slice(0, size), peers.remote(), 0,
+                                                              DAT_COMPLETION_SUPPRESS_FLAG);
+                if (result != DAT_SUCCESS) RETURNS(result, DAT_INSUFFICIENT_RESOURCES);
+            }
+            peer.meet();
+            heartbeat();
+        }
+    });
+}
+
 BARE_TEST(wakeups, an_agent_that_waits_sleeps) {
     struct Errand {
         DAT_EVD_HANDLE silent;

@@ -92,7 +92,7 @@ DAT_RETURN Ep::post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, DA
 
 WorkPool::Pointer Ep::make_request(Operation operation, DAT_CONTEXT cookie,
                                    DAT_COMPLETION_FLAGS flags, int flags_position) {
-    if (flags != DAT_COMPLETION_DEFAULT_FLAG) {
+    if ((flags & ~DAT_COMPLETION_SUPPRESS_FLAG) != 0) {
         unsigned allowed = DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_BARRIER_FENCE_FLAG |
                            DAT_COMPLETION_SOLICITED_WAIT_FLAG;
         // With SUPPRESS there is no event to be quiet about, and programs do pass both.
@@ -122,6 +122,7 @@ DAT_RETURN Ep::submit(WorkPool::Pointer request) noexcept {
     queues_.requests_.push_back(work);
     if (channel_) {
         channel_->request_posted(work);
+        worker().posted();
     } else {
         flush_late_post(request_evd_);
     }

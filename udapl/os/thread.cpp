@@ -19,6 +19,8 @@
 namespace dapple::os {
 namespace {
 
+constexpr int mutex_spins = 100; // a microsecond or two: longer than most holders need
+
 /// Makes a blocking system call that is a cancellation point only on request. Cancellation may
 /// strike at any instruction in here, so this frame must have nothing to clean up.
 template <class... Args>
@@ -144,11 +146,18 @@ void Thread::join() noexcept {
     handle_.reset();
 }
 
+bool Mutex::stays_locked() const noexcept {
+    for (int spin = 0; spin < mutex_spins; ++spin) {
+        if (state_.load(std::memory_order_relaxed) == unlocked) return false;
+        relax();
+    }
+    return true;
+}
+
 void Mutex::contend() noexcept {
-    constexpr int spins = 100; // a microsecond or two: longer than most holders need
     contenders_.fetch_add(1, std::memory_order_relaxed);
     bool acquired = false;
-    for (int spin = 0; spin < spins && !acquired; ++spin) {
+    for (int spin = 0; spin < mutex_spins && !acquired; ++spin) {
         relax();
         acquired = state_.load(std::memory_order_relaxed) == unlocked && try_lock();
     }

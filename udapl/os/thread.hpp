@@ -90,6 +90,8 @@ public:
         }
     }
     bool contended() const noexcept { return contenders_.load(std::memory_order_relaxed) != 0; }
+    /// Watches it for a moment, and says whether `lock` would have had to sleep.
+    bool stays_locked() const noexcept;
     /// In a forked child, whose other threads are gone.
     void forget_contenders() noexcept { contenders_ = 0; }
 

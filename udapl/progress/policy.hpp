@@ -15,8 +15,9 @@ constexpr unsigned empty_polls_to_lead = 8;
 /// Callers lose the lead when they have made no pass for this long.
 constexpr Duration lease = 100us;
 /// The helper looks at their lease ever more rarely, since each look takes a processor from them.
-/// With the lease and the kernel's timer slack, this keeps data from waiting more than 1 ms.
-constexpr Duration longest_rest = 750us;
+/// With the lease, a second one if it finds the lock busy, and the kernel's timer slack, this keeps
+/// data from waiting more than 1 ms.
+constexpr Duration longest_rest = 700us;
 /// A lead that ends sooner than this, with data waiting, did more harm than good. Callers are then
 /// refused it for a while, and for longer each time.
 constexpr Duration worthwhile_lead = 2ms;

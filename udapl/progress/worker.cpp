@@ -26,10 +26,27 @@ void Worker::poll() noexcept {
 }
 
 bool Worker::caller_pass(Time now, Scan scan) noexcept {
-    last_pass_.store(now, std::memory_order_relaxed);
+    note_pass(now);
     const bool worked = advance(now, scan);
     arm_if_needed();
     return worked;
+}
+
+/// It is the helper's kind of pass, which does not end a burst of posts.
+void Worker::pass_for_helper() noexcept {
+    const os::Uncancellable uncancellable;
+    const Time now = clock_.read();
+    note_pass(now);
+    flush_batches();
+    os::Epoll::Space space;
+    advance(await(space, at_once));
+    arm_if_needed();
+    wake(policy_.polled_with_success(now));
+}
+
+void Worker::note_pass(Time now) noexcept {
+    last_pass_.store(now, std::memory_order_relaxed);
+    pass_wanted_.store(false, std::memory_order_relaxed);
 }
 
 void Worker::arm_if_needed() noexcept {
@@ -46,6 +63,7 @@ void Worker::help() noexcept {
     const std::lock_guard guard(lock_);
     while (!stopping_) {
         helper_bell_.clear();
+        pass_wanted_.store(false, std::memory_order_relaxed);
         const Policy::Rest rest = policy_.helper_sleeps(Clock::now());
         helper_bell_watch_.change(rest.on_descriptors ? os::readable : 0);
         wake(rest.wake);
@@ -60,6 +78,7 @@ void Worker::helper_lead(Time until) noexcept {
     {
         const Unlocked unlocked(lock_);
         ready = await(space, until);
+        leave_pass_to_caller(); // so that callers come to lead
     }
     // Only to a thread that missed that gap: beside a spinning one, yielding costs a time slice.
     lock_.give_way();
@@ -78,9 +97,10 @@ void Worker::helper_rest(const Policy::Rest& rest) noexcept {
         for (Duration length = pace::lease;; until = Clock::now() + length) {
             const os::Woken woken = os::sleep_on({helper_bell_.descriptor(), -1}, until);
             seen = passes();
-            if (woken != os::Woken::by_deadline || !rest.renewable) break;
-            length = Policy::renewed(length, Clock::now(), last_pass());
-            if (length == Duration()) break;
+            if (woken != os::Woken::by_deadline) break;
+            length = rest.renewable ? Policy::renewed(length, Clock::now(), last_pass()) : 0us;
+            if (length == 0us && leave_pass_to_caller()) length = pace::lease;
+            if (length == 0us) break;
         }
     }
     flush_batches();
@@ -91,6 +111,13 @@ void Worker::helper_rest(const Policy::Rest& rest) noexcept {
     if (policy_.helper_rested(now, passes() == seen ? last_pass() : now)) {
         policy_.found_neglected(advance(now, Scan::now), now);
     }
+}
+
+/// A run of long posts keeps the lock nearly all the time. A helper that queued for it would be
+/// woken at the end of each, and come too late. False if it should queue all the same: the lock is
+/// about to be free, or the last such request has gone unheeded.
+bool Worker::leave_pass_to_caller() noexcept {
+    return lock_.stays_locked() && !pass_wanted_.exchange(true, std::memory_order_relaxed);
 }
 
 } // namespace dapple

@@ -21,6 +21,12 @@ public:
     /// A caller looked for an event and found one.
     void found_event() noexcept { policy_.found_event(); }
 
+    /// A caller has posted: makes a pass if the helper has left that to it.
+    void posted() noexcept {
+        if (pass_wanted_.load(std::memory_order_relaxed)) [[unlikely]]
+            pass_for_helper();
+    }
+
     void start();
     /// Tells the helper to end. Join it with the lock free.
     os::Thread stop() noexcept;
@@ -39,6 +45,8 @@ private:
     friend Waiter;
 
     bool caller_pass(Time now, Scan scan) noexcept;
+    [[gnu::noinline]] void pass_for_helper() noexcept;
+    void note_pass(Time now) noexcept;
     void arm_if_needed() noexcept;
     void wake(Wake whom) noexcept;
     void poller_activated() noexcept override { wake(policy_.poller_left_active()); }
@@ -47,11 +55,13 @@ private:
     void help() noexcept;
     void helper_lead(Time until) noexcept;
     void helper_rest(const Policy::Rest& rest) noexcept;
+    bool leave_pass_to_caller() noexcept;
 
     Lock& lock_;
     Policy policy_;
     LoopClock clock_;             // of the callers' passes
     std::atomic<Time> last_pass_; // the resting helper reads it without the lock, as a hint
+    std::atomic<bool> pass_wanted_ = false; // and it sets this so
 
     int waits_ = 0;
     std::uint64_t followers_woken_ = 0;
