@@ -11,6 +11,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -40,7 +41,12 @@ double play(int fd, std::string_view mode, bool begins, std::size_t size, std::u
     const std::uint64_t last = warm_up + count;
     const bool threaded = mode == "thread";
     const int flags = threaded || mode == "block" ? 0 : MSG_DONTWAIT;
-    std::vector<char> in(size), out(size, 'x');
+    // In mid-page, as Dapple's own buffers are: see providers/socket/tcp/buffer.hpp.
+    struct alignas(4096) Page {
+        std::array<char, 4096> bytes;
+    };
+    std::vector<Page> in_pages(size / sizeof(Page) + 2), out_pages(in_pages);
+    const std::span in(&in_pages[0].bytes[2048], size), out(&out_pages[0].bytes[2048], size);
 
     std::atomic<std::uint64_t> arrived = 0;
     std::jthread receiver;

@@ -25,6 +25,20 @@ TEST(Publish, copies_exactly_its_bytes_at_every_size_and_alignment) {
     }
 }
 
+TEST(CopyPayload, copies_exactly_its_bytes_at_every_distance_within_a_page) {
+    const Data source = noise(2 * smallest_page + 5);
+    Data target(source.size() + smallest_page + 1);
+    int in_pieces = 0;
+    for (std::size_t offset = 0; offset < smallest_page; ++offset) {
+        std::ranges::fill(target, std::byte{0});
+        copy_payload(&target[offset], source);
+        ASSERT_TRUE(target == Data(offset) + source + Data(smallest_page + 1 - offset)) << offset;
+        const auto to = reinterpret_cast<std::uintptr_t>(&target[offset]);
+        in_pieces += slows_string_copy(to, source.data());
+    }
+    EXPECT_EQ(in_pieces, 31);
+}
+
 /// Two pages. The first write to the second one stops for a look at the end of the first.
 struct Tripwire {
     static void on_fault(int) {

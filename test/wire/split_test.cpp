@@ -98,5 +98,33 @@ SOLO_TEST_OF_EACH(Split, a_long_send_at_every_byte_near_its_ends) {
     CHECK_EQ(inbox.first(size + 1).back(), region.first(1).back()); // neither was ever written
 }
 
+/// Without CRCs, how a source is cut depends on its place in a page. The peer reads late, so the
+/// socket also stops inside an FPDU.
+SOLO_TEST_OF_EACH(Split, long_sends_from_every_place_near_the_start_of_a_page) {
+    const ScopedEndpoint endpoint(host);
+    Peer peer = Peer::established(host, endpoint, value);
+    constexpr std::size_t size = 700'001;
+    ScopedBuffer memory(host, size + 2 * smallest_page);
+    const Data content = noise(size + 2 * smallest_page);
+    memory.store(content);
+    const std::size_t first = (-32 - reinterpret_cast<std::uintptr_t>(memory.data)) % smallest_page;
+    for (std::size_t start = first; start < first + 64; start += 16) {
+        for (std::size_t offset = start; offset < start + 16; ++offset) {
+            OK(endpoint.post_send(memory.slice(offset, size)));
+        }
+        for (std::size_t offset = start; offset < start + 16; ++offset) {
+            Data got;
+            for (bool last = false; !last;) {
+                const Message segment = peer.next();
+                CHECK_EQ(segment.header.offset, got.size());
+                got.insert(got.end(), segment.payload.begin(), segment.payload.end());
+                last = segment.header.last();
+            }
+            CHECK(got == Data() + Bytes(content).subspan(offset, size));
+            CHECK_EQ(endpoint.next_request().status, DAT_DTO_SUCCESS);
+        }
+    }
+}
+
 } // namespace
 } // namespace dapple::test

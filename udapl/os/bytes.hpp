@@ -10,6 +10,8 @@ using MutableBytes = std::span<std::byte>;
 
 constexpr std::size_t kibibyte = 1024;
 constexpr std::size_t mebibyte = 1024 * kibibyte;
+constexpr std::size_t smallest_page = 4 * kibibyte;
+
 template <class T>
 Bytes bytes_of(const T& value) {
     return std::as_bytes(std::span(&value, 1));

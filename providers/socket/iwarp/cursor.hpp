@@ -14,6 +14,24 @@ namespace dapple {
 /// every segment are therefore written in order.
 constexpr std::size_t ordered_tail = 64;
 
+/// On AMD's Zen 3, `rep movsb` is 15 times slower if its destination is a little further into its
+/// page than its source. A header before a payload makes that the usual case.
+inline bool slows_string_copy(std::uintptr_t to, const std::byte* from) {
+    return (to - reinterpret_cast<std::uintptr_t>(from) - 1) % smallest_page < 31;
+}
+
+/// memcpy, in pieces too short for that instruction where it would be slow.
+inline void copy_payload(std::byte* to, Bytes bytes) {
+    constexpr std::size_t piece = 2 * kibibyte;
+    const bool in_pieces = slows_string_copy(reinterpret_cast<std::uintptr_t>(to), bytes.data());
+    while (!bytes.empty()) {
+        const std::size_t size = in_pieces ? std::min(bytes.size(), piece) : bytes.size();
+        std::memcpy(to, bytes.data(), size);
+        to += size;
+        bytes = bytes.subspan(size);
+    }
+}
+
 namespace detail {
 
 template <class Word>
@@ -40,7 +58,7 @@ inline void publish(std::byte* to, Bytes bytes) {
     if (bytes.size() > ordered_tail + 8) {
         std::size_t bulk = bytes.size() - ordered_tail;
         bulk -= reinterpret_cast<std::uintptr_t>(to + bulk) % 8;
-        std::memcpy(to, from, bulk);
+        copy_payload(to, bytes.first(bulk));
         to += bulk;
         from += bulk;
     }
@@ -75,7 +93,7 @@ public:
     void copy_out(std::byte* to, std::size_t size) {
         while (size > 0) {
             const MutableBytes piece = take(size);
-            std::memcpy(to, piece.data(), piece.size());
+            copy_payload(to, piece);
             to += piece.size();
             size -= piece.size();
         }

@@ -16,7 +16,19 @@ namespace dapple {
 class BufferPool : Pinned {
 public:
     static constexpr std::size_t block_size = 256 * kibibyte;
-    using Block = std::array<std::byte, block_size>;
+
+    class Block {
+    public:
+        /// It is in mid-page, far from where the kernel's packets begin, because the kernel's
+        /// copies do nothing about `slows_string_copy`.
+        std::byte* data() {
+            const auto start = reinterpret_cast<std::uintptr_t>(bytes_.data());
+            return &bytes_[(smallest_page / 2 - start) % smallest_page];
+        }
+
+    private:
+        std::array<std::byte, block_size + smallest_page> bytes_;
+    };
 
     std::unique_ptr<Block> take() {
         if (spare_->empty()) return std::make_unique_for_overwrite<Block>();
@@ -50,7 +62,7 @@ public:
             std::memmove(block_->data(), block_->data() + begin_, size());
             end_ -= std::exchange(begin_, 0);
         }
-        return MutableBytes(*block_).subspan(end_);
+        return {block_->data() + end_, room()};
     }
     void append(std::size_t size) { end_ += size; }
     void consume(std::size_t size) {

@@ -40,7 +40,7 @@ bool TcpLink::read_input() noexcept {
         }
         if (transfer.size == 0) break;
         came = true;
-        input_came_ = true;
+        burst_.note_input();
         deliver_input();
         if (delivering()) user_->input_delivered();
         flush();

@@ -3,6 +3,7 @@
 #include "providers/socket/codec/fpdu.hpp"
 #include "providers/socket/iwarp/link.hpp"
 #include "providers/socket/services.hpp"
+#include "providers/socket/tcp/burst.hpp"
 #include "providers/socket/tcp/tcp_socket.hpp"
 
 namespace dapple {
@@ -87,11 +88,7 @@ private:
     bool blocked_ = false;
     bool shut_down_ = false;
     int output_error_ = 0;
-
-    unsigned burst_ = 0; // posts in a row, with no input and no pass between them
-    bool input_came_ = false;
-    std::uint64_t burst_pass_ = 0;
-    Time last_push_;
+    Burst<> burst_;
 
     bool crc_;
     Buffer input_;

@@ -3,23 +3,20 @@
 namespace dapple {
 namespace {
 
-/// Staged output leaves when it reaches this, so that the peer works while we stage more.
-constexpr std::size_t full_batch = 120 * kibibyte;
+/// Staged output leaves when it reaches this, so that the peer works while we stage more. It just
+/// fills two of the kernel's packets of nearly 64 KiB, each of which costs much, however short.
+constexpr std::size_t full_batch = 125 * kibibyte;
+/// A segment is cut to end the batch, but to no less than this.
+constexpr std::size_t least_cut = kibibyte;
 /// From this size a gathered write from the source is cheaper than a copy.
 constexpr std::size_t long_payload = 16 * kibibyte;
 constexpr std::size_t max_fpdus_per_write = 32;
 constexpr std::size_t max_pieces_per_write = 256;
 /// One message gets no more than this before other connections have their turn.
 constexpr std::size_t max_bytes_per_turn = 4 * mebibyte;
-
-/// So many posts in a row leave one by one, since a program may be about to wait for an answer
-/// without a call. Only a longer run is taken for a stream.
-constexpr unsigned lone_posts = 4;
-constexpr Duration burst_gap = 10us;
-/// A stream pauses for acknowledgements. If it goes on this soon after a run of so many posts, it
-/// is merged from its first post.
-constexpr unsigned long_burst = 12;
-constexpr Duration stream_gap = 100us;
+/// The kernel copies a lone message to the start of a page. Where that `slows_string_copy`, an FPDU
+/// or two of this size move the rest further in.
+constexpr std::size_t spacer_payload = 8;
 
 static_assert(full_batch + 2 * fpdu::Framer::room_for(fpdu::max_ulpdu) <= BufferPool::block_size,
               "a block holds a batch, the FPDU that fills it, and a last message");
@@ -29,12 +26,14 @@ static_assert(full_batch + 2 * fpdu::Framer::room_for(fpdu::max_ulpdu) <= Buffer
 bool TcpLink::send(Outbound& message) {
     const bool from_source = framer_.plain() && mulpdu_ >= long_payload;
     const std::size_t stop_at = message.remaining - std::min(message.remaining, max_bytes_per_turn);
+    burst_.note_message(static_cast<Duration::rep>(message.remaining));
     while (!blocked_ && output_error_ == 0) {
         if (from_source && message.remaining >= long_payload) {
             flush();
             if (output_.empty()) send_from_source(message);
         } else {
-            stage(message, payload_limit(message));
+            const std::size_t room = full_batch - std::min(full_batch, output_.size());
+            stage(message, std::min(payload_limit(message), std::max(room / 8 * 8, least_cut)));
             if (output_.size() >= full_batch) flush();
         }
         if (message.finished()) return true;
@@ -60,16 +59,22 @@ void TcpLink::stage(Outbound& message, std::size_t size) {
 
 /// Writes many FPDUs with one call. If the socket stops inside one, the rest of that is staged.
 void TcpLink::send_from_source(Outbound& message) {
-    using Head = std::array<std::byte, fpdu::length_size + ddp::untagged_header_size>;
+    struct Fpdu {
+        std::array<std::byte, fpdu::length_size + ddp::untagged_header_size> head;
+        std::size_t payload;
+    };
     static std::array<std::byte, 8> zeros{};
-    std::array<Head, max_fpdus_per_write> heads;
+    std::array<Fpdu, max_fpdus_per_write> fpdus;
     boost::container::static_vector<iovec, max_pieces_per_write> pieces;
 
     std::size_t offered = 0;
     Outbound plan = message;
-    for (Head& head : heads) {
+    for (auto& [head, payload] : fpdus) {
         if (plan.finished() || pieces.size() + max_software_segments + 2 > pieces.capacity()) break;
-        std::size_t size = payload_limit(plan);
+        const std::size_t start = offered + fpdu::length_size + plan.header.size();
+        const bool slow = slows_string_copy(start, plan.payload.peek(1).data());
+        payload = std::min(payload_limit(plan), slow ? spacer_payload : plan.remaining);
+        std::size_t size = payload;
         const std::size_t ulpdu = plan.header.size() + size;
         std::byte* header = wire::Writer(head.data()).put(static_cast<std::uint16_t>(ulpdu)).end();
         const std::byte* end = ddp::encode(plan.cut(size), header);
@@ -83,8 +88,8 @@ void TcpLink::send_from_source(Outbound& message) {
     }
 
     const os::Transfer transfer = socket_.send(std::span(pieces.data(), pieces.size()));
-    for (std::size_t sent = transfer.size; sent > 0;) {
-        const std::size_t size = payload_limit(message);
+    for (std::size_t sent = transfer.size, next = 0; sent > 0; ++next) {
+        const std::size_t size = fpdus[next].payload;
         const std::size_t whole = fpdu::size_for(message.header.size() + size);
         if (sent < whole) {
             stage(message, size);
@@ -101,6 +106,7 @@ void TcpLink::send_from_source(Outbound& message) {
 void TcpLink::flush() noexcept {
     if (!user_ || blocked_) return;
     if (!output_.empty() || socket_.holds_output()) {
+        burst_.note_flush();
         const std::size_t offered = output_.size();
         const os::Transfer transfer = socket_.send(output_.bytes());
         output_.consume(transfer.ended ? offered : transfer.size);
@@ -123,18 +129,7 @@ void TcpLink::account_output(const os::Transfer& transfer, std::size_t offered) 
 
 void TcpLink::push() noexcept {
     if (output_.empty() || blocked_) return;
-    const bool paused = std::exchange(burst_pass_, passes()) != passes() || input_came_;
-    const bool resumes = paused && burst_ >= long_burst;
-    input_came_ = false;
-    if (paused) burst_ = resumes ? lone_posts : 0;
-    if (++burst_ > lone_posts) {
-        const Time now = Clock::now();
-        const Duration gap = now - std::exchange(last_push_, now);
-        if (gap < (resumes ? stream_gap : burst_gap)) return postpone();
-        burst_ = 1;
-    }
-    flush();
-    if (burst_ == lone_posts) last_push_ = Clock::now();
+    if (burst_.holds(passes(), [this] { flush(); })) postpone();
 }
 
 } // namespace dapple
