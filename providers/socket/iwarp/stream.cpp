@@ -88,10 +88,13 @@ DAPPLE_FLATTEN void Stream::request_posted(Work& request) noexcept {
     if (!sender_.send_at_once(request)) {
         if (state_ != State::open) return flush_requests();
         sender_.add(request);
-    } else if (&queues_.requests().front() == &request && !sender_.writes.is_awaited() &&
-               acknowledger_.is_idle()) [[likely]] {
+    } else if (acknowledger_.is_idle()) [[likely]] {
         acknowledger_.note_post();
-        return queues_.complete_request();
+        if (!sender_.writes.is_awaited()) {
+            if (&queues_.requests().front() == &request) return queues_.complete_request();
+        } else if (request.has(DAT_COMPLETION_SUPPRESS_FLAG)) {
+            return stall_timer_.check(); // it is retired when the awaited proof comes
+        }
     }
     advance_after_post();
 }

@@ -21,7 +21,7 @@ constexpr std::size_t lines_per_report = ring_lines / 4;
 constexpr std::size_t max_bulk_piece = 32 * kibibyte;
 constexpr std::size_t bulk_reservation = largest_page;
 /// In a stream, a line is claimed this many records before it is written.
-constexpr std::size_t prefetch_distance = 3;
+constexpr std::size_t prefetch_distance = 2;
 
 static_assert(lines_per_report + max_record_lines + last_lines <= ring_lines,
               "a reader that has read everything has reported enough for any record");
@@ -104,14 +104,14 @@ bool RingWriter::write_short(const ddp::Header& header, Bytes payload) noexcept 
     if (payload.size() > max_inline_payload || !knows_of_lines(lines_for(size))) return false;
     std::byte* record = record_at(ring_, lines_written_);
     copy_short(ddp::encode(header, record + sizeof(Stamp)), payload);
-    publish_record(size, Carriage::in_ring);
+    publish_record(record, size, Carriage::in_ring);
     return true;
 }
 
 void RingWriter::write_offer(const ddp::Header& header, std::uint64_t size) noexcept {
     std::byte* record = record_at(ring_, lines_written_);
     std::memcpy(ddp::encode(header, record + sizeof(Stamp)), &size, sizeof size);
-    publish_record(header.size() + sizeof size, Carriage::on_offer);
+    publish_record(record, header.size() + sizeof size, Carriage::on_offer);
 }
 
 void RingWriter::write_last(Outbound& message) noexcept {
@@ -162,7 +162,7 @@ std::optional<std::size_t> RingWriter::claim_bulk(std::size_t wanted) {
 void RingWriter::write_inline(Outbound& message, std::size_t size) noexcept {
     std::byte* record = record_at(ring_, lines_written_);
     message.payload.copy_out(ddp::encode(message.cut(size), record + sizeof(Stamp)), size);
-    publish_record(message.header.size() + size, Carriage::in_ring);
+    publish_record(record, message.header.size() + size, Carriage::in_ring);
 }
 
 void RingWriter::write_bulk(Outbound& message, std::size_t size) noexcept {
@@ -171,12 +171,12 @@ void RingWriter::write_bulk(Outbound& message, std::size_t size) noexcept {
     bulk_written_ += round_up(size, line_size);
     std::byte* record = record_at(ring_, lines_written_);
     std::memcpy(ddp::encode(message.cut(size), record + sizeof(Stamp)), &piece, sizeof piece);
-    publish_record(message.header.size() + sizeof piece, Carriage::in_bulk);
+    publish_record(record, message.header.size() + sizeof piece, Carriage::in_bulk);
 }
 
-void RingWriter::publish_record(std::size_t size, Carriage carriage) noexcept {
+void RingWriter::publish_record(std::byte* record, std::size_t size, Carriage carriage) noexcept {
     const Stamp stamp{stamp_for(lines_written_), static_cast<std::uint16_t>(size), carriage};
-    first_word(record_at(ring_, lines_written_)) = std::bit_cast<std::uint64_t>(stamp);
+    first_word(record) = std::bit_cast<std::uint64_t>(stamp);
     lines_written_ += lines_for(size);
 }
 

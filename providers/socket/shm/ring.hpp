@@ -48,7 +48,7 @@ private:
     void write_inline(Outbound& message, std::size_t size) noexcept;
     void write_bulk(Outbound& message, std::size_t size) noexcept;
     void look_at_reader();
-    void publish_record(std::size_t size, Carriage carriage) noexcept;
+    void publish_record(std::byte* record, std::size_t size, Carriage carriage) noexcept;
 
     Ring& ring_;
     Bulk& bulk_;

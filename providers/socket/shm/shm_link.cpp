@@ -8,11 +8,10 @@ namespace {
 
 /// One link reads or writes no more records than this before others have their turn.
 constexpr std::size_t max_records_per_turn = 64;
-/// So many records with only acknowledgements in return are a burst to their writer, and a stream
-/// to their reader.
+/// After so many, one that asks for an acknowledgement ends the turn: its writer may be waiting.
+constexpr std::size_t records_per_acknowledgement = 8;
+/// So many records with only acknowledgements in return are a burst.
 constexpr std::size_t burst_records = 4;
-constexpr std::size_t stream_records = 32;
-constexpr Duration head_start = 700ns;
 
 /// The doorbell is heard by its edge, so its bytes can be read in bunches. They must never fill the
 /// peer's socket, whose buffer has the size of ours and is charged far less than a page for each.
@@ -100,8 +99,6 @@ bool ShmLink::offer(Outbound& message) {
 }
 
 void ShmLink::count_record() noexcept {
-    unanswered_ = 0;
-    next_look_.reset();
     if (++unprompted_ > burst_records) writer_.claim_ahead();
 }
 
@@ -145,11 +142,12 @@ void ShmLink::on_ready(os::Readiness events) noexcept {
 }
 
 bool ShmLink::poll() noexcept {
-    return (blocked_ || next_look_ || reader_.has_record()) && work();
+    return (blocked_ || reader_.has_record()) && work();
 }
 
 DAPPLE_FLATTEN bool ShmLink::work() noexcept {
-    bool worked = read_when_due();
+    bool worked = read_records(max_records_per_turn);
+    if (worked && user_) user_->input_delivered();
     if (blocked_ && user_ && giver_.awaits_answer()) worked |= attend_to_offer();
     if (blocked_ && user_ && !giver_.awaits_answer() && writer_.may_have_room()) {
         blocked_ = false;
@@ -210,29 +208,14 @@ void ShmLink::end_loans() noexcept {
     lenders_.leave(*this);
 }
 
-/// A reader on the heels of a stream takes each line away just before it is written. Once it has
-/// caught up with one, it therefore lets the writer get ahead.
-bool ShmLink::read_when_due() noexcept {
-    if (next_look_ && Clock::now() < *next_look_) return false;
-    next_look_.reset();
-    const std::size_t count = read_records(max_records_per_turn);
-    if (count == 0) return false;
-    if (user_) user_->input_delivered();
-    if (count < max_records_per_turn && unanswered_ > stream_records && !writer_may_wait_) {
-        next_look_ = Clock::now() + head_start;
-    }
-    return true;
-}
-
-std::size_t ShmLink::read_records(std::size_t most) noexcept {
+/// Says whether there were any.
+bool ShmLink::read_records(std::size_t most) noexcept {
     std::size_t count = 0;
     try {
         for (; count < most && user_ && (!paused_ || peer_gone_); ++count) {
             const auto record = reader_.front();
             if (!record) break;
-            writer_may_wait_ = record->header.requests_ack() || record->payload.empty();
             if (!record->payload.empty()) {
-                ++unanswered_;
                 unprompted_ = 0;
             } else if (!peer_gone_ && is_goodbye(record->header)) [[unlikely]] {
                 // The socket's end is about to follow. Descriptors report in order, so a close
@@ -246,11 +229,13 @@ std::size_t ShmLink::read_records(std::size_t most) noexcept {
                 break;
             }
             if (reader_.pop() && user_) ring_doorbell();
+            const bool long_turn = count >= records_per_acknowledgement && !peer_gone_;
+            if (long_turn && record->header.requests_ack()) break;
         }
     } catch (const Corrupt&) {
         user_->link_faulted(rdmap::Fault::ddp_catastrophe);
     }
-    return count;
+    return count > 0;
 }
 
 /// False while the writer is still copying. The record stays at the front until then.

@@ -46,8 +46,7 @@ private:
     void begin_lending() noexcept;
     void recall(Bytes memory) noexcept override;
     void end_loans() noexcept;
-    bool read_when_due() noexcept;
-    std::size_t read_records(std::size_t most) noexcept;
+    bool read_records(std::size_t most) noexcept;
     [[gnu::noinline]] void ring_for_reader() noexcept;
     [[gnu::noinline]] void ring_doorbell() noexcept;
     void expect_rings(int count) noexcept;
@@ -67,12 +66,9 @@ private:
     std::uint32_t window_key_ = 0;
     bool lends_ = false; // it is one of `lenders_`
     Watch watch_;
-    LinkUser* user_ = nullptr;     // null before the start and after the close
-    bool written_ = false;         // since the last flush
-    std::size_t unanswered_ = 0;   // records read since this side last wrote
-    std::size_t unprompted_ = 0;   // records written since it last read
-    bool writer_may_wait_ = false; // for an answer to the last record read
-    std::optional<Time> next_look_;
+    LinkUser* user_ = nullptr;   // null before the start and after the close
+    bool written_ = false;       // since the last flush
+    std::size_t unprompted_ = 0; // records written since this side last read
     int max_unread_rings_;
     int unread_rings_ = 0; // asked for since the socket was last emptied
     bool reader_preempts_ = false;
