@@ -10,6 +10,8 @@ find_package(Boost 1.74 REQUIRED)
 function(dapple_internal_library name)
     add_library(${name} STATIC ${ARGN})
     target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+    # Pairing neighbouring fields in vector registers only lengthens that path.
+    target_compile_options(${name} PRIVATE -fno-tree-slp-vectorize)
     set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden
                                              VISIBILITY_INLINES_HIDDEN ON
                                              UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

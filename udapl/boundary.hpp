@@ -83,7 +83,7 @@ private:
 };
 
 template <class T, class Function, class... Args>
-DAT_RETURN under_own_lock(DAT_HANDLE handle, Function function, Args... arguments) {
+DAT_RETURN under_own_lock(DAT_HANDLE handle, Function function, const Args&... arguments) {
     const HandleCell* cell = cell_of(handle);
     if (!cell) return invalid_handle<T>;
     const OwnLock guard(*cell);

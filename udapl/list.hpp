@@ -15,8 +15,11 @@ using Listed =
                                      boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
 template <class T, class Tag = void>
-using List = boost::intrusive::list<T, boost::intrusive::base_hook<Listed<Tag>>,
-                                    boost::intrusive::constant_time_size<false>>;
+struct List : boost::intrusive::list<T, boost::intrusive::base_hook<Listed<Tag>>,
+                                     boost::intrusive::constant_time_size<false>> {
+    /// Quicker than Boost's, which also tests for a null link.
+    bool empty() const { return this->begin() == this->end(); }
+};
 
 /// Removes the first member of a list that is not empty.
 template <class Members>

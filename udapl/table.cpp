@@ -22,7 +22,12 @@ struct Call {
     operator Slot<Args...>() const {
         return [](DAT_HANDLE handle, Args... arguments) {
             const auto function = [](T& object, Args... rest) {
-                return std::invoke(Function, object, rest...);
+                // Not std::invoke, behind which a hot call could not be flattened.
+                if constexpr (std::is_member_function_pointer_v<decltype(Function)>) {
+                    return (object.*Function)(rest...);
+                } else {
+                    return Function(object, rest...);
+                }
             };
             return with<T, Kind>(handle, function, arguments...);
         };

@@ -1,5 +1,6 @@
 #include "providers/verbs/completions.hpp"
 
+#include "udapl/flatten.hpp"
 #include "udapl/os/cancellation.hpp"
 
 #include <algorithm>
@@ -41,7 +42,7 @@ bool CompletionQueue::poll() noexcept {
     return poll(os::Uncancellable());
 }
 
-void Completions::collect() noexcept {
+DAPPLE_FLATTEN void Completions::collect() noexcept {
     const os::Uncancellable uncancellable;
     for (const auto& [queue, pairs] : feeds_) queue->poll(uncancellable);
 }

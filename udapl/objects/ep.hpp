@@ -165,7 +165,10 @@ private:
         counters[operations + 1] += bytes; // each has its _DATA twin behind it
     }
 
+    void report_request(Work& work) noexcept;
+    [[gnu::noinline]] void complete_last_request(Work& work) noexcept;
     void deliver(Work& work, const Reference<Evd>& evd, bool notify) noexcept;
+    [[gnu::noinline]] void discard(Work& work) noexcept;
     [[gnu::noinline]] void flush() noexcept;
     [[gnu::cold, gnu::noinline]] void flush_late_post(const Reference<Evd>& evd) noexcept;
     bool check_watermarks() noexcept;

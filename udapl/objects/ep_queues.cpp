@@ -8,14 +8,24 @@ namespace dapple {
 DAPPLE_FLATTEN void WorkQueues::complete_request(DAT_DTO_COMPLETION_STATUS status) noexcept {
     Work& work = pop_front(requests_);
     work.status = status;
-    if (status != DAT_DTO_SUCCESS) {
-        ep_.deliver(work, ep_.request_evd_, true);
+    if (ep_.state_ == DAT_EP_STATE_DISCONNECT_PENDING && requests_.empty()) [[unlikely]]
+        return ep_.complete_last_request(work);
+    ep_.report_request(work);
+}
+
+void Ep::complete_last_request(Work& work) noexcept {
+    report_request(work);
+    closing_.defer();
+}
+
+void Ep::report_request(Work& work) noexcept {
+    if (work.status != DAT_DTO_SUCCESS) {
+        deliver(work, request_evd_, true);
     } else if (work.has(DAT_COMPLETION_SUPPRESS_FLAG)) {
-        ep_.works().give_back(work);
+        works().give_back(work);
     } else {
-        ep_.deliver(work, ep_.request_evd_, !work.has(DAT_COMPLETION_UNSIGNALLED_FLAG));
+        deliver(work, request_evd_, !work.has(DAT_COMPLETION_UNSIGNALLED_FLAG));
     }
-    if (ep_.state_ == DAT_EP_STATE_DISCONNECT_PENDING && requests_.empty()) ep_.closing_.defer();
 }
 
 DAPPLE_FLATTEN void WorkQueues::complete_receive(const Arrival& arrival) noexcept {
@@ -75,7 +85,10 @@ bool WorkQueues::invalidate(DAT_RMR_CONTEXT key) noexcept {
 }
 
 void Ep::deliver(Work& work, const Reference<Evd>& evd, bool notify) noexcept {
-    if (evd) return evd->push(work, notify);
+    evd ? evd->push(work, notify) : discard(work);
+}
+
+void Ep::discard(Work& work) noexcept {
     if (work.srq) work.srq->buffer_returned();
     works().give_back(work);
 }

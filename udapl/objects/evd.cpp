@@ -1,6 +1,5 @@
 #include "udapl/objects/evd.hpp"
 
-#include "udapl/flatten.hpp"
 #include "udapl/objects/cno.hpp"
 #include "udapl/objects/cr.hpp"
 #include "udapl/objects/event.hpp"
@@ -118,7 +117,7 @@ void Evd::post_software_event(const DAT_EVENT* event) {
              {.software_event_data = event->event_data.software_event_data});
 }
 
-DAPPLE_FLATTEN DAT_RETURN Evd::dequeue(DAT_EVENT* event) {
+DAT_RETURN Evd::dequeue(DAT_EVENT* event) {
     require_argument(event != nullptr, 2);
     require(!sleeper_, DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_WAITER);
     ++counters[DCNT_EVD_DEQUEUE];
@@ -210,6 +209,11 @@ bool Evd::put_newest_before_end_of(DAT_EP_HANDLE ep) noexcept {
     if (end == events_.rend()) return false;
     events_.splice(events_.iterator_to(*end), events_, std::prev(events_.end()));
     return true;
+}
+
+void Evd::react_to_push(bool notify) noexcept {
+    if (count() > length_) overflow();
+    if (notify && (sleeper_ || cno_)) notify_consumer();
 }
 
 void Evd::notify_consumer() noexcept {

@@ -43,9 +43,7 @@ public:
     /// Takes over a completed operation. An event that does not notify wakes nobody.
     void push(Work& work, bool notify) noexcept {
         events_.push_back(work);
-        if (count() > length_) [[unlikely]]
-            overflow();
-        if (notify && (sleeper_ || cno_)) notify_consumer();
+        if (count() > length_ || sleeper_ || cno_) react_to_push(notify);
     }
     void notify_if_not_empty() noexcept {
         if (!events_.empty() && (sleeper_ || cno_)) notify_consumer();
@@ -87,6 +85,7 @@ private:
         if (sink_.device) sink_.device->collect();
     }
     void take_notice(Work& notice) noexcept;
+    [[gnu::noinline]] void react_to_push(bool notify) noexcept;
     void notify_consumer() noexcept;
     void trigger_cno() noexcept;
     void dismiss_sleeper(DAT_RETURN result) noexcept;

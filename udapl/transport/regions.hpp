@@ -36,8 +36,8 @@ struct Region {
 
     /// It is immune to wrapping.
     bool covers(DAT_VADDR address, std::uint64_t size) const {
-        const std::uint64_t offset = address - start;
-        return offset <= memory.size() && size <= memory.size() - offset;
+        std::uint64_t end = 0;
+        return !__builtin_add_overflow(address - start, size, &end) && end <= memory.size();
     }
     std::byte* at(DAT_VADDR address) const { return memory.data() + (address - start); }
     /// Null unless the range lies inside.

@@ -78,7 +78,10 @@ struct Work
     std::unique_ptr<DAT_IB_EXTENSION_EVENT_DATA> extension;
 };
 
-using WorkList = boost::intrusive::list<Work>;
+struct WorkList : boost::intrusive::list<Work> {
+    /// As in `List`.
+    bool empty() const { return size() == 0; }
+};
 
 /// Recycles records, so that steady traffic allocates nothing.
 class WorkPool : Pinned {
