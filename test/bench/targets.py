@@ -11,7 +11,7 @@ from figures import Figure, Figures
 KIB = 1 << 10
 MIB = 1 << 20
 # For one message over shared memory, with GCC 12 on x86-64. Lower them when the path gets shorter.
-INSTRUCTIONS = {"Message": 1040, "Signalled": 1240, "Write": 960, "Receive": 255, "Poll": 250}
+INSTRUCTIONS = {"Message": 941, "Signalled": 1120, "Write": 901, "Receive": 227, "Poll": 200}
 
 
 @dataclass(frozen=True)

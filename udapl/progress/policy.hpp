@@ -4,6 +4,8 @@
 
 #include "udapl/os/clock.hpp"
 
+#include <cstdint>
+
 namespace dapple {
 
 /// Every constant of making progress.
@@ -15,7 +17,7 @@ constexpr unsigned empty_polls_to_lead = 8;
 /// Callers lose the lead when they have made no pass for this long.
 constexpr Duration lease = 100us;
 /// The helper looks at their lease ever more rarely, since each look takes a processor from them.
-/// With the lease, a second one if it finds the lock busy, and the kernel's timer slack, this keeps
+/// With the lease, a second one behind a long post, and the kernel's timer slack, this keeps
 /// data from waiting more than 1 ms.
 constexpr Duration longest_rest = 700us;
 /// A lead that ends sooner than this, with data waiting, did more harm than good. Callers are then
@@ -31,6 +33,9 @@ constexpr Duration longest_spin = 2ms;
 /// Spinning pays only while the peer has a processor of its own. After each spin in vain, more and
 /// more waits go straight to sleep.
 constexpr unsigned most_spins_skipped = 512;
+
+/// In software, a post of so many bytes keeps the lock for longer than the helper spins for it.
+constexpr std::uint32_t long_post = 8192;
 
 /// With the kernel's timer slack, a batch leaves within about 150 µs.
 constexpr Duration batch_delay = 100us;

@@ -26,27 +26,24 @@ void Worker::poll() noexcept {
 }
 
 bool Worker::caller_pass(Time now, Scan scan) noexcept {
-    note_pass(now);
+    last_pass_.store(now, std::memory_order_relaxed);
     const bool worked = advance(now, scan);
     arm_if_needed();
     return worked;
 }
 
 /// It is the helper's kind of pass, which does not end a burst of posts.
-void Worker::pass_for_helper() noexcept {
+void Worker::posted_long() noexcept {
+    const LongPosts before = long_posts_.exchange(LongPosts::seen, std::memory_order_relaxed);
+    if (before != LongPosts::asked_for_pass) return;
     const os::Uncancellable uncancellable;
     const Time now = clock_.read();
-    note_pass(now);
+    last_pass_.store(now, std::memory_order_relaxed);
     flush_batches();
     os::Epoll::Space space;
     advance(await(space, at_once));
     arm_if_needed();
     wake(policy_.polled_with_success(now));
-}
-
-void Worker::note_pass(Time now) noexcept {
-    last_pass_.store(now, std::memory_order_relaxed);
-    pass_wanted_.store(false, std::memory_order_relaxed);
 }
 
 void Worker::arm_if_needed() noexcept {
@@ -63,7 +60,7 @@ void Worker::help() noexcept {
     const std::lock_guard guard(lock_);
     while (!stopping_) {
         helper_bell_.clear();
-        pass_wanted_.store(false, std::memory_order_relaxed);
+        long_posts_.store(LongPosts::none, std::memory_order_relaxed);
         const Policy::Rest rest = policy_.helper_sleeps(Clock::now());
         helper_bell_watch_.change(rest.on_descriptors ? os::readable : 0);
         wake(rest.wake);
@@ -114,10 +111,12 @@ void Worker::helper_rest(const Policy::Rest& rest) noexcept {
 }
 
 /// A run of long posts keeps the lock nearly all the time. A helper that queued for it would be
-/// woken at the end of each, and come too late. False if it should queue all the same: the lock is
-/// about to be free, or the last such request has gone unheeded.
+/// woken at the end of each, and come too late. False if it should queue all the same.
 bool Worker::leave_pass_to_caller() noexcept {
-    return lock_.stays_locked() && !pass_wanted_.exchange(true, std::memory_order_relaxed);
+    LongPosts seen = LongPosts::seen;
+    return long_posts_.load(std::memory_order_relaxed) == seen && lock_.stays_locked() &&
+           long_posts_.compare_exchange_strong(seen, LongPosts::asked_for_pass,
+                                               std::memory_order_relaxed);
 }
 
 } // namespace dapple

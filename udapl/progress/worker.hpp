@@ -21,11 +21,8 @@ public:
     /// A caller looked for an event and found one.
     void found_event() noexcept { policy_.found_event(); }
 
-    /// A caller has posted: makes a pass if the helper has left that to it.
-    void posted() noexcept {
-        if (pass_wanted_.load(std::memory_order_relaxed)) [[unlikely]]
-            pass_for_helper();
-    }
+    /// A caller has made a `pace::long_post`: makes a pass if the helper has left that to it.
+    [[gnu::noinline]] void posted_long() noexcept;
 
     void start();
     /// Tells the helper to end. Join it with the lock free.
@@ -45,8 +42,6 @@ private:
     friend Waiter;
 
     bool caller_pass(Time now, Scan scan) noexcept;
-    [[gnu::noinline]] void pass_for_helper() noexcept;
-    void note_pass(Time now) noexcept;
     void arm_if_needed() noexcept;
     void wake(Wake whom) noexcept;
     void poller_activated() noexcept override { wake(policy_.poller_left_active()); }
@@ -61,7 +56,10 @@ private:
     Policy policy_;
     LoopClock clock_;             // of the callers' passes
     std::atomic<Time> last_pass_; // the resting helper reads it without the lock, as a hint
-    std::atomic<bool> pass_wanted_ = false; // and it sets this so
+
+    /// Since the helper last had the lock. It changes this without the lock, also as a hint.
+    enum class LongPosts { none, seen, asked_for_pass };
+    std::atomic<LongPosts> long_posts_ = LongPosts::none;
 
     int waits_ = 0;
     std::uint64_t followers_woken_ = 0;
