@@ -26,7 +26,10 @@ static_assert(full_batch + 2 * fpdu::Framer::room_for(fpdu::max_ulpdu) <= Buffer
 bool TcpLink::send(Outbound& message) {
     const bool from_source = framer_.plain() && mulpdu_ >= long_payload;
     const std::size_t stop_at = message.remaining - std::min(message.remaining, max_bytes_per_turn);
-    burst_.note_message(static_cast<Duration::rep>(message.remaining));
+    // One that fills batches by itself gains less from company than the timer costs.
+    if (message.remaining < full_batch) {
+        burst_.note_message(static_cast<Duration::rep>(message.remaining));
+    }
     while (!blocked_ && output_error_ == 0) {
         if (from_source && message.remaining >= long_payload) {
             flush();
