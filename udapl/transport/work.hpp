@@ -80,7 +80,7 @@ struct Work
 
 struct WorkList : boost::intrusive::list<Work> {
     /// As in `List`.
-    bool empty() const { return size() == 0; }
+    bool empty() const { return size() == 0; } // NOLINT(readability-container-size-empty)
 };
 
 /// Recycles records, so that steady traffic allocates nothing.
