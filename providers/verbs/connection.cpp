@@ -406,6 +406,7 @@ void Connection::log_cause(State state) noexcept {
 
 void Connection::report_end(Ending ending, Bytes private_data) noexcept {
     log_cause(life_.state);
+    refused_ = ending == Ending::nobody_listens;
     observer_ ? observer_->move_settled(false) : user_.ended(ending, private_data);
 }
 

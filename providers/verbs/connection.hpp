@@ -38,6 +38,8 @@ public:
     void device_lost(const char* why = "it has failed or has been removed") noexcept {
         pair_failed("the device is of no use", why);
     }
+    /// Whether it has ended as `nobody_listens`, which a move's observer is not told.
+    bool was_refused() const { return refused_; }
     /// Whether it has been released, and its iWARP stream has yet to close.
     bool closing_stream() const { return traits_.iwarp && life_.state == State::disconnecting; }
     /// Cuts short the closing of a released connection.
@@ -107,6 +109,7 @@ private:
     ReadDepths depths_;
     PrivateData request_data_;
     bool peer_answers_last_read_ = false; // it is Dapple, and loses data at the end as this does
+    bool refused_ = false;
     std::string cause_;
 
     Owned<rdma_event_channel> last_channel_;

@@ -12,6 +12,10 @@
 namespace dapple::verbs {
 namespace {
 
+/// The responder listens before it offers, so a refusal is most often chance: a local port that TCP
+/// has taken, or a pair's number that the peer still connects with an old one.
+constexpr int most_calls = 8;
+
 /// Whether two addresses are known to be one host's.
 bool share_host(const os::Address& first, const os::Address& second) {
     if (first.same_host(second)) return true;
@@ -23,7 +27,7 @@ bool share_host(const os::Address& first, const os::Address& second) {
     return is_local(first) && is_local(second);
 }
 
-class VerbsMove final : public Move, public Disposable, ListenerUser {
+class VerbsMove final : public Move, public Disposable, ListenerUser, MoveObserver {
 public:
     VerbsMove(Nic& nic, ChannelUser& user, MoveObserver& observer)
         : nic_(nic), user_(user), observer_(observer) {}
@@ -73,10 +77,24 @@ private:
         inquiry_.withdraw();
         if (inquiry_.reach == Reach::no) return observer_.move_settled(false);
         try {
-            connection_ = Connection::connect(nic_, user_, &observer_, target_, token_);
-        } catch (const std::exception&) {
-            observer_.move_settled(false);
+            ++calls_;
+            connection_ = Connection::connect(nic_, user_, this, target_, token_);
+        } catch (const std::exception& error) {
+            give_up(target_, error.what());
         }
+    }
+
+    /// From the initiator's connection.
+    void move_settled(bool ready) noexcept override {
+        if (!connection_->was_refused()) return observer_.move_settled(ready);
+        if (calls_ == most_calls) return give_up(target_, "its port refuses every request");
+        connection_.reset();
+        inquiry_.news.defer();
+    }
+
+    void give_up(const os::Address& peer, const char* why) noexcept {
+        log::info("no queue pair to {}: {}", peer, why);
+        observer_.move_settled(false);
     }
 
     void request_arrived(std::unique_ptr<ConnectionRequest> request) noexcept override {
@@ -87,8 +105,8 @@ private:
         listener_.reset();
         try {
             connection_ = static_cast<CmRequest&>(*request).accept(user_, &observer_, {});
-        } catch (const std::exception&) {
-            observer_.move_settled(false);
+        } catch (const std::exception& error) {
+            give_up(request->route().remote, error.what());
         }
     }
 
@@ -101,6 +119,7 @@ private:
     os::Address target_;
     Inquiry inquiry_{[this] { call_once_reached(); }};
     Trouble trouble_ = Trouble::none;
+    int calls_ = 0;
     Held<Listener> listener_;
     Held<Connection> connection_;
 };

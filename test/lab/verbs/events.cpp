@@ -2,9 +2,6 @@
 // has to allow any provider more latitude.
 #include "test/lab/verbs/fixtures.hpp"
 
-#include <netinet/in.h>
-#include <unistd.h>
-
 namespace dapple::test {
 namespace {
 
@@ -47,20 +44,11 @@ PAIR_TEST(Events, the_passive_side_may_send_first) {
     expect_first_word_heard(passive);
 }
 
-// rdma_cm picks a connection's own port at random from Linux's usual range, without asking TCP.
 PAIR_TEST(Events, a_connect_gets_past_a_port_that_tcp_has_taken) {
-    std::vector<int> sockets;
-    for (std::uint16_t port = 32768 + (active ? 0 : 20); port < 61000; port += 40) {
-        const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
-        sockets.push_back(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-        // If this fails, the port is taken already.
-        std::ignore =
-            ::bind(sockets.back(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
-    }
+    take_tcp_ports();
     meet();
     expect_first_word_heard(active);
     expect_first_word_heard(active);
-    for (const int number : sockets) ::close(number);
 }
 
 PAIR_TEST(Events, private_data_keeps_its_size) {

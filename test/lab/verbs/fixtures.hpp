@@ -17,6 +17,9 @@ struct Listening {
         CHECK(bind(fd, address, size) == 0 && listen(fd, 1) == 0);
         CHECK_EQ(getsockname(fd, address, &size), 0);
     }
+    Listening(const Listening&) = delete;
+    Listening& operator=(const Listening&) = delete;
+    ~Listening() { close(fd); }
     int take() const { return accept(fd, nullptr, nullptr); }
 
     int fd = socket(AF_INET, SOCK_STREAM, 0);
@@ -27,6 +30,17 @@ inline int dial(const sockaddr_in& address) {
     const int fd = socket(AF_INET, SOCK_STREAM, 0);
     CHECK_EQ(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
     return fd;
+}
+
+// rdma_cm picks a connection's own port at random from Linux's usual range, without asking TCP.
+// Between them, the two sides take one in 20 of those ports, until they exit.
+inline void take_tcp_ports() {
+    for (std::uint16_t port = this_process().active ? 32768 : 32788; port < 61000; port += 40) {
+        const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
+        // If this fails, the port is taken already.
+        std::ignore = bind(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0),
+                           reinterpret_cast<const sockaddr*>(&address), sizeof address);
+    }
 }
 
 // As a base class ahead of `Side` or `Adapter`, chooses the adapter that it opens.
