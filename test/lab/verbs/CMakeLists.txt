@@ -2,7 +2,7 @@
 
 add_executable(lab-verbs
     device.cpp events.cpp faults.cpp hosts.cpp move.cpp paths.cpp queues.cpp tuning.cpp)
-target_link_libraries(lab-verbs PRIVATE conformance_harness ibverbs ${CMAKE_DL_LIBS})
+target_link_libraries(lab-verbs PRIVATE conformance_harness harness_system ibverbs ${CMAKE_DL_LIBS})
 set_target_properties(lab-verbs PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(lab-verbs PRIVATE -O0 -U_FORTIFY_SOURCE)
 

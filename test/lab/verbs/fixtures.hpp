@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "test/harness/side.hpp"
+#include "test/harness/system.hpp"
 
 namespace dapple::test {
 
@@ -17,12 +18,9 @@ struct Listening {
         CHECK(bind(fd, address, size) == 0 && listen(fd, 1) == 0);
         CHECK_EQ(getsockname(fd, address, &size), 0);
     }
-    Listening(const Listening&) = delete;
-    Listening& operator=(const Listening&) = delete;
-    ~Listening() { close(fd); }
     int take() const { return accept(fd, nullptr, nullptr); }
 
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    Descriptor fd{socket(AF_INET, SOCK_STREAM, 0)};
     sockaddr_in at{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
 };
 
