@@ -39,12 +39,12 @@ def loop(side: Side, seconds: float) -> int:
 
 
 def count_descriptors(process: Path) -> int:
-    """Leaves out the four of each worker, which stay for the next threads."""
+    """Leaves out the five of each worker, which stay for the next threads."""
     workers = 0
     for task in (process / "task").iterdir():
         with contextlib.suppress(OSError):  # the thread may have just ended
             workers += (task / "comm").read_text() == "dapple\n"
-    return len(os.listdir(process / "fd")) - 4 * min(workers, 2 * os.cpu_count())
+    return len(os.listdir(process / "fd")) - 5 * min(workers, 2 * os.cpu_count())
 
 
 def at_rest(process: Path, descriptors: int) -> int:

@@ -16,12 +16,26 @@ struct LeadPolicy : testing::Test {
     }
     void let_callers_lead() {
         ASSERT_EQ(policy.wait_began(now), Wake::helper);
-        policy.helper_sleeps(now);
+        if (policy.helper_sleeps(now, false).sets_alarm) alarm = policy.next_look(now, false);
         ASSERT_EQ(policy.lead(), Lead::callers);
+    }
+    /// Makes a pass every 10 µs. Returns how often that set the alarm, which must never ring.
+    int attend(Duration length) {
+        int settings = 0;
+        for (const Time end = now + length; now < end; now += 10us) {
+            EXPECT_LT(now, alarm);
+            if (!policy.look_is_near(now)) continue;
+            alarm = policy.next_look(now, false);
+            longest_rest = std::max(longest_rest, alarm - now);
+            ++settings;
+        }
+        return settings;
     }
 
     Policy policy;
     Time now = Time(1s);
+    Time alarm = never;
+    Duration longest_rest{};
 };
 
 TEST_F(LeadPolicy, only_a_run_of_empty_polls_takes_the_lead_from_the_helper) {
@@ -29,7 +43,7 @@ TEST_F(LeadPolicy, only_a_run_of_empty_polls_takes_the_lead_from_the_helper) {
     policy.found_event();
     EXPECT_EQ(poll_in_vain(pace::empty_polls_to_lead - 1), Wake::nobody);
     EXPECT_EQ(poll_in_vain(1), Wake::helper);
-    EXPECT_FALSE(policy.helper_sleeps(now).on_descriptors);
+    EXPECT_FALSE(policy.helper_sleeps(now, false).on_descriptors);
     EXPECT_FALSE(policy.needs_arming());
 }
 
@@ -41,21 +55,47 @@ TEST_F(LeadPolicy, so_do_polls_that_keep_finding_work) {
     EXPECT_EQ(policy.polled_with_success(now), Wake::helper);
 }
 
+TEST_F(LeadPolicy, callers_that_keep_passing_never_wake_the_helper_and_seldom_set_its_alarm) {
+    let_callers_lead();
+    EXPECT_LT(attend(1s), 2000);
+    EXPECT_EQ(policy.batch_opened(), Wake::nobody);
+    EXPECT_EQ(policy.waiter_withdrew(), Wake::nobody);
+}
+
 TEST_F(LeadPolicy, however_long_callers_have_led_the_helper_is_back_within_a_millisecond) {
-    constexpr Duration timer_slack = 50us;
-    Duration rest = pace::lease;
-    for (int look = 0; look < 10'000; ++look) rest = Policy::renewed(rest, now, now);
-    EXPECT_LE(pace::lease + rest + timer_slack, 1ms);
-    EXPECT_EQ(Policy::renewed(rest, now + pace::lease + 1ns, now), Duration());
+    let_callers_lead();
+    attend(1s);
+    EXPECT_LT(longest_rest + pace::shortest_rest + pace::lease, 1ms);
+    EXPECT_TRUE(policy.helper_rested(alarm, now - pace::lease));
+}
+
+TEST_F(LeadPolicy, after_a_short_lead_it_is_back_soon_however_long_the_one_before) {
+    let_callers_lead();
+    attend(1s);
+    ASSERT_TRUE(policy.helper_rested(now + 1ms, now));
+    now += 1ms;
+    longest_rest = {};
+    let_callers_lead();
+    attend(2ms);
+    EXPECT_EQ(longest_rest, pace::shortest_rest);
+}
+
+TEST_F(LeadPolicy, a_batch_sets_the_alarm_of_a_helper_that_leads) {
+    ASSERT_EQ(policy.batch_opened(), Wake::helper_later);
+    EXPECT_EQ(policy.next_look(now, true), now + pace::shortest_rest);
+    EXPECT_EQ(policy.batch_opened(), Wake::nobody);
+    ASSERT_TRUE(policy.helper_sleeps(now + pace::shortest_rest, false).sets_alarm);
+    EXPECT_EQ(policy.next_look(now + pace::shortest_rest, false), never);
 }
 
 TEST_F(LeadPolicy, no_timer_runs_while_a_waiter_sleeps_for_long) {
     let_callers_lead();
     EXPECT_EQ(policy.waiter_sleeps(true), Policy::Sleep::on_descriptors_and_bell);
-    EXPECT_FALSE(policy.helper_rested(now + 1ms, now));
-    EXPECT_EQ(policy.helper_sleeps(now + 1ms).until, never);
+    EXPECT_FALSE(policy.helper_rested(alarm, now));
+    ASSERT_TRUE(policy.helper_sleeps(alarm, false).sets_alarm);
+    EXPECT_EQ(policy.next_look(alarm, false), never);
     EXPECT_TRUE(policy.leader_woke());
-    EXPECT_EQ(policy.waiter_withdrew(), Wake::helper);
+    EXPECT_EQ(policy.waiter_withdrew(), Wake::helper_later);
 }
 
 TEST_F(LeadPolicy, a_poller_relieves_a_sleeping_leader_for_good) {
@@ -92,7 +132,7 @@ TEST_F(LeadPolicy, spins_in_vain_grow_rare) {
 class World {
 public:
     /// A fault to plant, to show that the search finds one.
-    enum class Fault { none, helper_left_dormant, leader_not_told, batch_unannounced };
+    enum class Fault { none, helper_left_dormant, leader_not_told, batch_unannounced, alarm_unset };
 
     World(unsigned seed, Fault fault) : random_(seed), fault_(fault) {}
 
@@ -100,6 +140,7 @@ public:
     bool loses_nothing() {
         for (unsigned steps = pick(200); steps > 0; --steps) {
             now_ += pick(4) == 0 ? pick(300) * 1us : 1us;
+            if (pick(100) == 0) poll_for(pick(15'000) * 1us);
             const unsigned actor = pick(callers_.size() + 2);
             if (actor < callers_.size()) {
                 step(callers_[actor], true);
@@ -135,7 +176,7 @@ private:
         const auto served = [](const Caller& caller) {
             return caller.sent == 0 && (caller.doing == Doing::nothing || caller.delivered == 0);
         };
-        return !batch_ && std::ranges::all_of(callers_, served);
+        return !batch_ && alarm_ > now_ - 20us && std::ranges::all_of(callers_, served);
     }
 
     void arrive(unsigned addressee) {
@@ -145,8 +186,11 @@ private:
 
     void wake(Wake whom) {
         helper_bell_ |= whom == Wake::helper;
+        if (whom == Wake::helper_later) set_alarm();
         leader_bell_ |= whom == Wake::leader;
     }
+
+    void set_alarm() { alarm_ = policy_.next_look(now_, batch_); }
 
     bool has_input() const {
         return std::ranges::any_of(callers_, [](const Caller& each) { return each.sent > 0; });
@@ -177,6 +221,15 @@ private:
         batch_ = false;
         pass(scan);
         arm_if_needed();
+        if (policy_.look_is_near(now_)) set_alarm();
+    }
+    /// A thread of its own, which brings the helper to its longest rests.
+    void poll_for(Duration length) {
+        for (const Time end = now_ + length; now_ < end; now_ += 45us) {
+            caller_pass(true);
+            wake(policy_.polled_in_vain(now_));
+            step_helper();
+        }
     }
 
     void step(Caller& caller, bool busy) {
@@ -254,25 +307,19 @@ private:
 
     void step_helper() {
         const bool ready = rest_.on_descriptors && doorbell_;
-        if (!helper_bell_ && !ready && now_ < rest_.until) return;
-        if (!helper_bell_ && rest_.renewable) {
-            rest_length_ = Policy::renewed(rest_length_, now_, last_pass_);
-            rest_.until = now_ + rest_length_;
-            if (rest_length_ != Duration()) return;
-        }
+        if (!helper_bell_ && !ready && now_ < alarm_) return;
         batch_ = false;
-        policy_.batches_tended();
         if (rest_.on_descriptors) {
             pass(true);
         } else {
             arm_if_needed();
             if (policy_.helper_rested(now_, last_pass_)) policy_.found_neglected(pass(true), now_);
         }
-        helper_bell_ = false;
-        rest_ = policy_.helper_sleeps(now_);
-        rest_length_ = pace::lease;
+        batch_ = pick(8) == 0 && has_input(); // an acknowledgement
+        rest_ = policy_.helper_sleeps(now_, batch_);
+        if (rest_.sets_alarm && fault_ != Fault::alarm_unset) set_alarm();
         if (fault_ != Fault::leader_not_told) wake(rest_.wake);
-        if (rest_.on_descriptors && !arm()) rest_.until = now_;
+        helper_bell_ = rest_.on_descriptors && !arm();
     }
 
     std::mt19937 random_;
@@ -288,8 +335,8 @@ private:
     bool batch_ = false;
     bool helper_bell_ = false;
     bool leader_bell_ = false;
-    Policy::Rest rest_ = policy_.helper_sleeps(now_);
-    Duration rest_length_ = pace::lease;
+    Policy::Rest rest_ = policy_.helper_sleeps(now_, false);
+    Time alarm_ = never;
 };
 
 constexpr unsigned interleavings = 20'000;
@@ -306,7 +353,8 @@ TEST(Interleavings, none_loses_a_wake_up) {
 
 TEST(Interleavings, the_search_finds_each_planted_fault) {
     using enum World::Fault;
-    for (const World::Fault fault : {helper_left_dormant, leader_not_told, batch_unannounced}) {
+    for (const World::Fault fault :
+         {helper_left_dormant, leader_not_told, batch_unannounced, alarm_unset}) {
         EXPECT_LT(first_seed_that_loses(fault), interleavings) << static_cast<int>(fault);
     }
 }

@@ -11,7 +11,7 @@ namespace {
 /// Makes its passes in two halves, as the helper does, so that a test can act between them.
 class StepReactor : public Reactor {
 public:
-    void sleep(Time deadline = at_once) { ready_ = await(space_, deadline); }
+    void sleep(os::Epoll::Wait wait = os::Epoll::Wait::no) { ready_ = await(space_, wait); }
     void finish() { advance(ready_); }
 
 private:
@@ -65,7 +65,7 @@ TEST_F(TwoHalves, a_timer_is_never_early) {
         Timer timer(strand, [&] { expiry = Clock::now(); });
         const Time start = Clock::now();
         timer.start(delay);
-        sleep(never);
+        sleep(os::Epoll::Wait::until_ready);
         finish();
         EXPECT_GE(expiry, start + delay);
     }
@@ -97,7 +97,7 @@ TEST_F(TwoHalves, migration_takes_along_timers_and_an_edge_that_was_not_delivere
     finish();
     EXPECT_TRUE(heard.empty() && !expired);
     for (int pass = 0; pass < 2 && !expired; ++pass) {
-        other.sleep(never);
+        other.sleep(os::Epoll::Wait::until_ready);
         other.finish();
     }
     EXPECT_TRUE(heard.size() == 1 && expired);

@@ -24,12 +24,10 @@ void Epoll::remove(int descriptor) noexcept {
     epoll_ctl(set_.get(), EPOLL_CTL_DEL, descriptor, nullptr);
 }
 
-Epoll::Events Epoll::ready(Space& space, Time deadline) const noexcept {
+Epoll::Events Epoll::ready(Space& space, Wait wait) const noexcept {
     static_assert(sizeof(Event) == sizeof(epoll_event));
-    // epoll_wait counts in milliseconds.
-    if (deadline != at_once && deadline != never) sleep_on({set_.get(), -1}, deadline);
     const int count = epoll_wait(set_.get(), space.data(), static_cast<int>(space.size()),
-                                 deadline == never ? -1 : 0);
+                                 wait == Wait::no ? 0 : -1);
     return Events(space).first(std::max(count, 0));
 }
 

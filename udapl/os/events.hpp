@@ -29,15 +29,15 @@ public:
     };
     using Space = std::array<Event, 64>;
     using Events = std::span<const Event>;
+    enum class Wait { no, until_ready };
 
     Epoll();
 
     void add(int descriptor, Readiness wanted, std::uint64_t tag);
     void modify(int descriptor, Readiness wanted, std::uint64_t tag) noexcept;
     void remove(int descriptor) noexcept;
-    /// Waits until a descriptor is ready, or `deadline`. Returns the part of `space` that was
-    /// filled.
-    Events ready(Space& space, Time deadline) const noexcept;
+    /// Returns the part of `space` that was filled.
+    Events ready(Space& space, Wait wait) const noexcept;
 
     int descriptor() const { return set_.get(); }
 

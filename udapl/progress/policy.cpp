@@ -1,7 +1,5 @@
 #include "udapl/progress/policy.hpp"
 
-#include <utility>
-
 namespace dapple {
 
 Wake Policy::poller_left_active() const {
@@ -9,13 +7,17 @@ Wake Policy::poller_left_active() const {
     return lead_ == Lead::waiter ? Wake::leader : Wake::nobody;
 }
 
-Wake Policy::batch_opened() {
-    const bool untended = std::exchange(batches_, Batches::opened_since) == Batches::none;
-    return untended ? Wake::helper : Wake::nobody;
+Wake Policy::batch_opened() const {
+    return look_is_set() ? Wake::nobody : Wake::helper_later;
 }
 
-void Policy::batches_tended() {
-    batches_ = batches_ == Batches::opened_since ? Batches::tended : Batches::none;
+Time Policy::next_look(Time now, bool batches_wait) {
+    if (lead_ != Lead::callers || !look_is_set()) attended_since_ = now;
+    if (!needs_look(batches_wait)) return look_is_near_ = never;
+    const Duration rest = std::clamp((now - attended_since_) / pace::attendance_per_rest,
+                                     pace::shortest_rest, pace::longest_rest);
+    look_is_near_ = now + rest - std::min(rest / 3, pace::lease);
+    return now + rest;
 }
 
 /// A thread that waits for a rare event should not be woken by a poller's traffic.
@@ -34,7 +36,7 @@ Wake Policy::wait_began(Time now) {
         return Wake::nobody;
     }
     lead_ = Lead::passing_to_callers;
-    lead_taken_ = now;
+    attended_since_ = lead_taken_ = now;
     return Wake::helper;
 }
 
@@ -69,34 +71,25 @@ bool Policy::leader_woke() {
     return before != Lead::relieving;
 }
 
-Wake Policy::waiter_withdrew() {
-    if (lead_ != Lead::callers) return Wake::nobody;
-    return std::exchange(helper_dormant_, false) ? Wake::helper : Wake::nobody;
+Wake Policy::waiter_withdrew() const {
+    return lead_ == Lead::callers && !look_is_set() ? Wake::helper_later : Wake::nobody;
 }
 
-Policy::Rest Policy::helper_sleeps(Time now) {
+Policy::Rest Policy::helper_sleeps(Time now, bool batches_wait) {
     Wake wake = Wake::nobody;
     if (lead_ == Lead::passing_to_callers) lead_ = Lead::callers;
     if (lead_ == Lead::passing_to_waiter) {
         lead_ = Lead::waiter;
         wake = Wake::leader;
     }
-    const bool leads = lead_ == Lead::helper;
-    if (batches_ != Batches::none) return {wake, leads, now + pace::batch_delay, false};
-    if (leads || helper_dormant_) return {wake, leads, never, false};
-    return {wake, false, now + pace::lease, true};
-}
-
-Duration Policy::renewed(Duration length, Time now, Time last_pass) {
-    return now - last_pass > pace::lease ? Duration() : std::min(2 * length, pace::longest_rest);
+    const bool sets_alarm = look_is_set() ? look_is_near(now) : needs_look(batches_wait);
+    return {wake, lead_ == Lead::helper, sets_alarm};
 }
 
 bool Policy::helper_rested(Time now, Time last_pass) {
-    if (now - last_pass <= pace::lease) return false;
-    if (lead_ == Lead::waiter) helper_dormant_ = true;
-    if (lead_ != Lead::callers) return false;
+    look_is_near_ = at_once; // whatever it did to its alarm without the lock
+    if (now - last_pass <= pace::lease || lead_ != Lead::callers) return false;
     lead_ = Lead::helper;
-    helper_dormant_ = false;
     empty_polls_ = 0;
     return true;
 }

@@ -16,10 +16,12 @@ namespace pace {
 constexpr unsigned empty_polls_to_lead = 8;
 /// Callers lose the lead when they have made no pass for this long.
 constexpr Duration lease = 100us;
-/// The helper looks at their lease ever more rarely, since each look takes a processor from them.
-/// With the lease, a second one behind a long post, and the kernel's timer slack, this keeps
-/// data from waiting more than 1 ms.
+/// The helper looks at their lease, and at batches, after a rest. Callers put off each look just
+/// before it is due, which costs a third as much. The rest is a small part of the time for which
+/// they have done so. The longest, with a lease behind a long post, keeps data from waiting 1 ms.
+constexpr Duration shortest_rest = 150us;
 constexpr Duration longest_rest = 700us;
+constexpr int attendance_per_rest = 16;
 /// A lead that ends sooner than this, with data waiting, did more harm than good. Callers are then
 /// refused it for a while, and for longer each time.
 constexpr Duration worthwhile_lead = 2ms;
@@ -36,9 +38,6 @@ constexpr unsigned most_spins_skipped = 512;
 
 /// In software, a post of so many bytes keeps the lock for longer than the helper spins for it.
 constexpr std::uint32_t long_post = 8192;
-
-/// With the kernel's timer slack, a batch leaves within about 150 µs.
-constexpr Duration batch_delay = 100us;
 
 /// Quiet pollers keep a pass from asking the kernel about all other sources for this long, and busy
 /// ones for twice as long after each scan in vain.
@@ -65,7 +64,12 @@ enum class Lead {
     relieving,          ///< that waiter has been woken to let go
 };
 
-enum class Wake { nobody, helper, leader };
+enum class Wake {
+    nobody,
+    helper,
+    helper_later, ///< its alarm is to be set to `next_look`
+    leader,
+};
 
 class Policy {
 public:
@@ -77,7 +81,12 @@ public:
     bool needs_arming() const { return lead_ == Lead::helper || lead_ == Lead::waiter; }
     /// A poller has work, or cannot be armed.
     Wake poller_left_active() const;
-    Wake batch_opened();
+    Wake batch_opened() const;
+
+    /// Whoever has just made a pass then sets the helper's alarm anew.
+    bool look_is_near(Time now) const { return now >= look_is_near_; }
+    /// For the helper's alarm. It may be `never`.
+    Time next_look(Time now, bool batches_wait);
 
     // A caller that polls.
 
@@ -103,27 +112,24 @@ public:
     /// Returns whether it may lead again.
     bool leader_woke();
     /// A waiter has left, or is about to follow.
-    Wake waiter_withdrew();
+    Wake waiter_withdrew() const;
 
     // The helper.
 
     struct Rest {
         Wake wake;
-        bool on_descriptors; ///< as well as on its bell
-        Time until;
-        bool renewable; ///< it may sleep on without the lock, while `renewed` says so
+        bool on_descriptors; ///< as well as on its bell and its alarm
+        bool sets_alarm;
     };
 
-    Rest helper_sleeps(Time now);
-    /// The length of the next rest after one of `length`, or zero if the lease has lapsed.
-    static Duration renewed(Duration length, Time now, Time last_pass);
+    Rest helper_sleeps(Time now, bool batches_wait);
     /// Returns whether the helper has taken the lead back. It then makes a pass.
     bool helper_rested(Time now, Time last_pass);
     void found_neglected(bool neglected, Time now);
-    /// The helper has flushed the batches.
-    void batches_tended();
 
 private:
+    bool look_is_set() const { return look_is_near_ != never; }
+    bool needs_look(bool batches_wait) const { return lead_ == Lead::callers || batches_wait; }
     Wake poller_asks(Time now);
 
     Lead lead_ = Lead::helper;
@@ -134,10 +140,8 @@ private:
     unsigned next_refusals_ = pace::first_refusals;
     unsigned spins_to_skip_ = 0;
     unsigned spin_back_off_ = 0;
-
-    /// What the helper has a timer for.
-    enum class Batches { none, tended, opened_since } batches_ = Batches::none;
-    bool helper_dormant_ = false; ///< it watches no lease, because a waiter sleeps
+    Time look_is_near_ = never;
+    Time attended_since_;
 };
 
 } // namespace dapple

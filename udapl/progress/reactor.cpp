@@ -52,7 +52,7 @@ bool Reactor::arm() noexcept {
 [[gnu::noinline]] bool Reactor::scan_descriptors(Time now) noexcept {
     const os::Uncancellable uncancellable;
     os::Epoll::Space space;
-    const bool found = deliver(epoll_.ready(space, at_once));
+    const bool found = deliver(epoll_.ready(space, os::Epoll::Wait::no));
     last_scan_ = now;
     next_scan_ = now + pace::scan_interval;
     scan_patience_ = std::clamp(found ? Duration() : 2 * scan_patience_, pace::scan_interval,

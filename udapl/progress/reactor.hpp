@@ -20,13 +20,14 @@ protected:
     /// Flushes the batches and makes one pass. Says whether that found work.
     bool advance(Time now, Scan scan) noexcept;
     /// The first half of a pass, which needs no lock: sleeps until descriptors are ready.
-    os::Epoll::Events await(os::Epoll::Space& space, Time deadline) const noexcept {
-        return epoll_.ready(space, deadline);
+    os::Epoll::Events await(os::Epoll::Space& space, os::Epoll::Wait wait) const noexcept {
+        return epoll_.ready(space, wait);
     }
     /// The second half. It must follow, since an edge is reported only once.
     void advance(os::Epoll::Events ready) noexcept;
     /// Arm the pollers afterwards, as after a pass.
     void flush_batches() noexcept;
+    bool batches_wait() const { return !batches_.empty(); }
     /// Arms every poller. If that succeeds, it is safe to sleep on `descriptor`.
     bool arm() noexcept;
     int descriptor() const { return epoll_.descriptor(); }

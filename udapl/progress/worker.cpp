@@ -6,6 +6,7 @@ namespace dapple {
 
 Worker::Worker(Lock& lock) : lock_(lock) {
     helper_bell_watch_.start(helper_bell_.descriptor(), os::readable);
+    helper_alarm_watch_.start(helper_alarm_.descriptor(), os::readable);
 }
 
 void Worker::start() {
@@ -26,23 +27,26 @@ void Worker::poll() noexcept {
 }
 
 bool Worker::caller_pass(Time now, Scan scan) noexcept {
-    last_pass_.store(now, std::memory_order_relaxed);
+    last_pass_ = now;
     const bool worked = advance(now, scan);
     arm_if_needed();
+    if (policy_.look_is_near(now)) [[unlikely]]
+        set_alarm();
     return worked;
 }
 
 /// It is the helper's kind of pass, which does not end a burst of posts.
 void Worker::posted_long() noexcept {
     const LongPosts before = long_posts_.exchange(LongPosts::seen, std::memory_order_relaxed);
-    if (before != LongPosts::asked_for_pass) return;
-    const os::Uncancellable uncancellable;
     const Time now = clock_.read();
-    last_pass_.store(now, std::memory_order_relaxed);
+    if (before != LongPosts::asked_for_pass && !policy_.look_is_near(now)) return;
+    const os::Uncancellable uncancellable;
+    last_pass_ = now;
     flush_batches();
     os::Epoll::Space space;
-    advance(await(space, at_once));
+    advance(await(space, os::Epoll::Wait::no));
     arm_if_needed();
+    if (policy_.look_is_near(now)) set_alarm();
     wake(policy_.polled_with_success(now));
 }
 
@@ -52,7 +56,12 @@ void Worker::arm_if_needed() noexcept {
 
 void Worker::wake(Wake whom) noexcept {
     if (whom == Wake::helper) helper_bell_.ring();
+    if (whom == Wake::helper_later) set_alarm();
     if (whom == Wake::leader) leader_bell_.ring();
+}
+
+void Worker::set_alarm() noexcept {
+    helper_alarm_.set(policy_.next_look(Clock::now(), batches_wait()));
 }
 
 /// The helper never spins.
@@ -61,51 +70,48 @@ void Worker::help() noexcept {
     while (!stopping_) {
         helper_bell_.clear();
         long_posts_.store(LongPosts::none, std::memory_order_relaxed);
-        const Policy::Rest rest = policy_.helper_sleeps(Clock::now());
+        const Policy::Rest rest = policy_.helper_sleeps(Clock::now(), batches_wait());
         helper_bell_watch_.change(rest.on_descriptors ? os::readable : 0);
+        helper_alarm_watch_.change(rest.on_descriptors ? os::readable : 0);
+        if (rest.sets_alarm) set_alarm();
         wake(rest.wake);
-        rest.on_descriptors ? helper_lead(rest.until) : helper_rest(rest);
+        rest.on_descriptors ? helper_lead() : helper_rest();
     }
 }
 
-void Worker::helper_lead(Time until) noexcept {
-    if (!arm()) until = at_once;
+void Worker::helper_lead() noexcept {
+    const auto wait = arm() ? os::Epoll::Wait::until_ready : os::Epoll::Wait::no;
     os::Epoll::Space space;
     os::Epoll::Events ready;
     {
         const Unlocked unlocked(lock_);
-        ready = await(space, until);
+        ready = await(space, wait);
         leave_pass_to_caller(); // so that callers come to lead
     }
     // Only to a thread that missed that gap: beside a spinning one, yielding costs a time slice.
     lock_.give_way();
     // First, so that what this pass holds back has its chance of company.
     flush_batches();
-    policy_.batches_tended();
     advance(ready);
 }
 
-void Worker::helper_rest(const Policy::Rest& rest) noexcept {
-    const auto last_pass = [this] { return last_pass_.load(std::memory_order_relaxed); };
+void Worker::helper_rest() noexcept {
     std::uint64_t seen = 0;
     {
         const Unlocked unlocked(lock_);
-        Time until = rest.until;
-        for (Duration length = pace::lease;; until = Clock::now() + length) {
-            const os::Woken woken = os::sleep_on({helper_bell_.descriptor(), -1}, until);
+        for (;;) {
+            os::sleep_on({helper_bell_.descriptor(), helper_alarm_.descriptor()}, never);
             seen = passes();
-            if (woken != os::Woken::by_deadline) break;
-            length = rest.renewable ? Policy::renewed(length, Clock::now(), last_pass()) : 0us;
-            if (length == 0us && leave_pass_to_caller()) length = pace::lease;
-            if (length == 0us) break;
+            if (!leave_pass_to_caller()) break;
+            // This may undo the poster's setting, which only brings the next look forward.
+            helper_alarm_.set(Clock::now() + pace::lease);
         }
     }
     flush_batches();
-    policy_.batches_tended();
     arm_if_needed();
     // One long pass looks like none until it ends.
     const Time now = Clock::now();
-    if (policy_.helper_rested(now, passes() == seen ? last_pass() : now)) {
+    if (policy_.helper_rested(now, passes() == seen ? last_pass_ : now)) {
         policy_.found_neglected(advance(now, Scan::now), now);
     }
 }

@@ -21,7 +21,8 @@ public:
     /// A caller looked for an event and found one.
     void found_event() noexcept { policy_.found_event(); }
 
-    /// A caller has made a `pace::long_post`: makes a pass if the helper has left that to it.
+    /// A caller has made a `pace::long_post`: makes a pass if the helper has left that to it, or is
+    /// about to look.
     [[gnu::noinline]] void posted_long() noexcept;
 
     void start();
@@ -44,20 +45,21 @@ private:
     bool caller_pass(Time now, Scan scan) noexcept;
     void arm_if_needed() noexcept;
     void wake(Wake whom) noexcept;
+    [[gnu::noinline]] void set_alarm() noexcept;
     void poller_activated() noexcept override { wake(policy_.poller_left_active()); }
     void batch_opened() noexcept override { wake(policy_.batch_opened()); }
 
     void help() noexcept;
-    void helper_lead(Time until) noexcept;
-    void helper_rest(const Policy::Rest& rest) noexcept;
+    void helper_lead() noexcept;
+    void helper_rest() noexcept;
     bool leave_pass_to_caller() noexcept;
 
     Lock& lock_;
     Policy policy_;
-    LoopClock clock_;             // of the callers' passes
-    std::atomic<Time> last_pass_; // the resting helper reads it without the lock, as a hint
+    LoopClock clock_; // of the callers' passes
+    Time last_pass_;
 
-    /// Since the helper last had the lock. It changes this without the lock, also as a hint.
+    /// Since the helper last had the lock. It changes this without the lock, as a hint.
     enum class LongPosts { none, seen, asked_for_pass };
     std::atomic<LongPosts> long_posts_ = LongPosts::none;
 
@@ -67,7 +69,10 @@ private:
 
     bool stopping_ = false;
     os::Bell helper_bell_;
-    Watch helper_bell_watch_{own_strand_, nullptr}; // muted unless the helper leads
+    os::Alarm helper_alarm_;
+    // Muted unless the helper leads.
+    Watch helper_bell_watch_{own_strand_, nullptr};
+    Watch helper_alarm_watch_{own_strand_, nullptr};
     os::Thread helper_;
 };
 
