@@ -3,8 +3,9 @@
 file(GENERATE OUTPUT dat.conf CONTENT
      "bench u2.0 threadsafe default \"$<TARGET_FILE:dapple-socket>\" dapl.2.0 \"\" \"\"\n")
 
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 add_executable(bench-bare-tcp bare_tcp.cpp)
-target_link_libraries(bench-bare-tcp PRIVATE Threads::Threads)
+target_link_libraries(bench-bare-tcp PRIVATE PkgConfig::isal Threads::Threads)
 
 add_executable(bench-bare-line bare_line.cpp)
 target_link_libraries(bench-bare-line PRIVATE Threads::Threads)

@@ -107,7 +107,7 @@ class Figures:
         return Figure("libfabric", "us", pair(path, server, (*server, "@")), column(-2))
 
     def bare(self, mode: str, path: str = "tcp", size: int = 8) -> Figure:
-        kind = "bandwidth" if mode == "stream" else "latency"
+        kind = "bandwidth" if mode.startswith("stream") else "latency"
         server = (f"{self.bin}/bench-bare-tcp", mode, str(size), str(self.count(path, kind, size)))
         return Figure(f"bare TCP ({mode})", UNITS[kind], pair(path, server, (*server, "@")))
 

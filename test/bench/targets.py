@@ -53,13 +53,16 @@ def tcp_targets(f: Figures) -> list[Target]:
 def cable_targets(f: Figures) -> list[Target]:
     size = 64 * KIB
     bare_poll, bare_stream = f.bare("poll", "cable", size), f.bare("stream", "cable", size)
+    poll = f.dapple("cable", "latency", "send", size=size)
+    peak = f.dapple("cable", "bandwidth", "send", size=MIB)
     return [
         Target("cable-poll", f.dapple("cable", "latency", "send"), f.ucx("cable", "latency")),
         Target("cable-bandwidth", f.dapple("cable", "bandwidth", "write", size=MIB),
                f.ucx("cable", "bandwidth", "put", MIB), at_least=1.0),
-        Target("cable-bandwidth-send", f.dapple("cable", "bandwidth", "send", size=MIB),
-               f.ucx("cable", "bandwidth", "tag", MIB), at_least=1.0),
-        Target("cable-64k-poll", f.dapple("cable", "latency", "send", size=size), bare_poll, at_most=1.1),
+        Target("cable-bandwidth-send", peak, f.ucx("cable", "bandwidth", "tag", MIB), at_least=1.0),
+        Target("cable-bandwidth-send", peak, f.bare("stream+crc", "cable", MIB)),
+        Target("cable-64k-poll", poll, bare_poll, at_most=1.1),
+        Target("cable-64k-poll", poll, f.bare("poll+crc", "cable", size)),
         Target("cable-64k-poll-nocrc", f.dapple("cable", "latency", "send", size=size, crc=False), bare_poll),
         Target("cable-64k-stream", f.dapple("cable", "bandwidth", "send", size=size), bare_stream, at_least=0.9),
         Target("cable-64k-stream-nocrc", f.dapple("cable", "bandwidth", "send", size=size, crc=False), bare_stream),
