@@ -74,10 +74,26 @@ TEST_F(LeadPolicy, after_a_short_lead_it_is_back_soon_however_long_the_one_befor
     attend(1s);
     ASSERT_TRUE(policy.helper_rested(now + 1ms, now));
     now += 1ms;
+    ASSERT_TRUE(policy.helper_sleeps(now, false).sets_alarm);
+    ASSERT_EQ(policy.next_look(now, false), never);
     longest_rest = {};
     let_callers_lead();
     attend(2ms);
     EXPECT_EQ(longest_rest, pace::shortest_rest);
+}
+
+TEST_F(LeadPolicy, only_a_stream_of_long_posts_puts_off_a_look_and_only_while_callers_lead) {
+    const auto asks_for_pass = [&](std::uint32_t size) {
+        bool asked = false;
+        for (; now < alarm; now += 40us) asked |= policy.posted_long(now, size);
+        return asked;
+    };
+    alarm = policy.next_look(now, true);
+    EXPECT_FALSE(asks_for_pass(65536));
+    let_callers_lead();
+    EXPECT_FALSE(asks_for_pass(pace::long_post));
+    alarm = policy.next_look(now, false);
+    EXPECT_TRUE(asks_for_pass(65536));
 }
 
 TEST_F(LeadPolicy, a_batch_sets_the_alarm_of_a_helper_that_leads) {

@@ -121,9 +121,9 @@ DAT_RETURN Ep::submit(WorkPool::Pointer request) noexcept {
     work.posted = adapter().post_clock.now();
     queues_.requests_.push_back(work);
     if (channel_) {
-        const bool is_long = work.size >= pace::long_post; // the record may be gone afterwards
+        const std::uint32_t size = work.size; // the record may be gone afterwards
         channel_->request_posted(work);
-        if (is_long) worker().posted_long();
+        if (size >= pace::long_post) worker().posted_long(size);
     } else {
         flush_late_post(request_evd_);
     }

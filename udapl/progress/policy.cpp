@@ -1,5 +1,7 @@
 #include "udapl/progress/policy.hpp"
 
+#include <utility>
+
 namespace dapple {
 
 Wake Policy::poller_left_active() const {
@@ -20,6 +22,11 @@ Time Policy::next_look(Time now, bool batches_wait) {
     return now + rest;
 }
 
+bool Policy::posted_long(Time now, std::uint32_t size) {
+    const Duration gap = now - std::exchange(last_long_post_, now);
+    return lead_ == Lead::callers && look_is_near(now) && gap <= size * pace::stream_time_per_byte;
+}
+
 /// A thread that waits for a rare event should not be woken by a poller's traffic.
 Wake Policy::poller_asks(Time now) {
     if (lead_ == Lead::helper) return wait_began(now);
@@ -36,7 +43,7 @@ Wake Policy::wait_began(Time now) {
         return Wake::nobody;
     }
     lead_ = Lead::passing_to_callers;
-    attended_since_ = lead_taken_ = now;
+    lead_taken_ = now;
     return Wake::helper;
 }
 
@@ -87,7 +94,8 @@ Policy::Rest Policy::helper_sleeps(Time now, bool batches_wait) {
 }
 
 bool Policy::helper_rested(Time now, Time last_pass) {
-    look_is_near_ = at_once; // whatever it did to its alarm without the lock
+    // So that `helper_sleeps` has the alarm set: the helper may have moved it without the lock.
+    look_is_near_ = at_once;
     if (now - last_pass <= pace::lease || lead_ != Lead::callers) return false;
     lead_ = Lead::helper;
     empty_polls_ = 0;

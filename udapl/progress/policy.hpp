@@ -16,9 +16,9 @@ namespace pace {
 constexpr unsigned empty_polls_to_lead = 8;
 /// Callers lose the lead when they have made no pass for this long.
 constexpr Duration lease = 100us;
-/// The helper looks at their lease, and at batches, after a rest. Callers put off each look just
-/// before it is due, which costs a third as much. The rest is a small part of the time for which
-/// they have done so. The longest, with a lease behind a long post, keeps data from waiting 1 ms.
+/// After each rest, the helper looks at their lease and flushes the batches. A pass just before
+/// that puts the look off, for a third of the cost of waking the helper. Rests grow with the time
+/// for which callers have led. Even behind a long post, no data waits more than 1 ms.
 constexpr Duration shortest_rest = 150us;
 constexpr Duration longest_rest = 700us;
 constexpr int attendance_per_rest = 16;
@@ -38,6 +38,8 @@ constexpr unsigned most_spins_skipped = 512;
 
 /// In software, a post of so many bytes keeps the lock for longer than the helper spins for it.
 constexpr std::uint32_t long_post = 8192;
+/// Long posts that follow each other at least this fast are a stream.
+constexpr Duration stream_time_per_byte = 1ns;
 
 /// Quiet pollers keep a pass from asking the kernel about all other sources for this long, and busy
 /// ones for twice as long after each scan in vain.
@@ -83,10 +85,16 @@ public:
     Wake poller_left_active() const;
     Wake batch_opened() const;
 
-    /// Whoever has just made a pass then sets the helper's alarm anew.
+    /// If so, whoever has just made a pass sets the helper's alarm anew.
     bool look_is_near(Time now) const { return now >= look_is_near_; }
-    /// For the helper's alarm. It may be `never`.
+    /// Plans the look, which may be `never`. The caller must set the helper's alarm to it.
     Time next_look(Time now, bool batches_wait);
+
+    // A caller that posts.
+
+    /// Returns whether it should make a pass, to put off a look. Only a stream does: slower posts
+    /// leave the lock to the helper, which serves input sooner.
+    bool posted_long(Time now, std::uint32_t size);
 
     // A caller that polls.
 
@@ -142,6 +150,7 @@ private:
     unsigned spin_back_off_ = 0;
     Time look_is_near_ = never;
     Time attended_since_;
+    Time last_long_post_;
 };
 
 } // namespace dapple

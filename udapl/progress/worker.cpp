@@ -36,17 +36,17 @@ bool Worker::caller_pass(Time now, Scan scan) noexcept {
 }
 
 /// It is the helper's kind of pass, which does not end a burst of posts.
-void Worker::posted_long() noexcept {
+void Worker::posted_long(std::uint32_t size) noexcept {
     const LongPosts before = long_posts_.exchange(LongPosts::seen, std::memory_order_relaxed);
     const Time now = clock_.read();
-    if (before != LongPosts::asked_for_pass && !policy_.look_is_near(now)) return;
+    if (!policy_.posted_long(now, size) && before != LongPosts::asked_for_pass) return;
     const os::Uncancellable uncancellable;
     last_pass_ = now;
     flush_batches();
     os::Epoll::Space space;
     advance(await(space, os::Epoll::Wait::no));
     arm_if_needed();
-    if (policy_.look_is_near(now)) set_alarm();
+    if (policy_.lead() == Lead::callers) set_alarm(); // even if the helper has moved it
     wake(policy_.polled_with_success(now));
 }
 

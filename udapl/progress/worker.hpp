@@ -21,9 +21,8 @@ public:
     /// A caller looked for an event and found one.
     void found_event() noexcept { policy_.found_event(); }
 
-    /// A caller has made a `pace::long_post`: makes a pass if the helper has left that to it, or is
-    /// about to look.
-    [[gnu::noinline]] void posted_long() noexcept;
+    /// A caller has made a `pace::long_post`: makes a pass if that falls to it.
+    [[gnu::noinline]] void posted_long(std::uint32_t size) noexcept;
 
     void start();
     /// Tells the helper to end. Join it with the lock free.
