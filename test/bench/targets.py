@@ -4,6 +4,7 @@ A Send stands beside UCX's tagged send, and a Write beside its put. Where UCX mo
 faster as tagged sends, the Write is held against those too.
 """
 
+import math
 from dataclasses import dataclass
 
 from figures import Figure, Figures
@@ -12,6 +13,17 @@ KIB = 1 << 10
 MIB = 1 << 20
 # For one message over shared memory, with GCC 12 on x86-64. Lower them when the path gets shorter.
 INSTRUCTIONS = {"Message": 941, "Signalled": 1120, "Write": 901, "Receive": 227, "Poll": 200}
+# Where a virtual machine's two processors are, by the microseconds that a cache line takes.
+PLACEMENTS = {"siblings": (0.0, 0.04), "near": (0.04, 0.15), "far": (0.15, math.inf)}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Holds in the rounds where a figure lies in a range."""
+
+    figure: Figure
+    least: float
+    most: float
 
 
 @dataclass(frozen=True)
@@ -24,6 +36,7 @@ class Target:
     at_most: float | None = None
     at_least: float | None = None
     binding: bool = False  # the figure is repeatable, so a miss is a failure
+    only_if: Condition | None = None
 
 
 def tcp_targets(f: Figures) -> list[Target]:
@@ -82,8 +95,10 @@ def shm_targets(f: Figures) -> list[Target]:
     tag_peak = f.ucx("shm", "bandwidth", "tag", MIB)
     return [
         Target("shm-poll", poll, f.ucx("shm", "latency"), at_most=1.0),
-        Target("shm-poll", poll, f.libfabric("shm"), at_most=0.7),
         Target("shm-poll", poll, f.line()),
+        Target("shm-poll", poll, f.libfabric("shm"), at_most=0.7),
+        *(Target(f"shm-poll-{name}", poll, f.ucx("shm", "latency"), at_most=1.0, only_if=Condition(f.line(), *limits))
+          for name, limits in PLACEMENTS.items()),
         Target("shm-tail", f.dapple("shm", "tail", "send"), f.ucx("shm", "tail")),
         Target("shm-one-core", block.on_one_core(), f.bare("block").on_one_core(), at_most=2),
         Target("shm-16-processes", block.in_a_crowd(8), f.ucx("shm", "latency", sleeps=True).in_a_crowd(8)),
