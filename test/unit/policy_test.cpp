@@ -132,6 +132,17 @@ TEST_F(LeadPolicy, a_short_lead_that_neglected_data_is_refused_ever_longer) {
     let_callers_lead();
 }
 
+TEST_F(LeadPolicy, a_poller_gives_way_at_once_unless_it_finds_work_and_then_after_its_turn) {
+    EXPECT_TRUE(policy.gives_way(now, false));
+    for (int turns = 0; turns < 2; ++turns, now += 1s) {
+        EXPECT_FALSE(policy.gives_way(now, true));
+        EXPECT_FALSE(policy.gives_way(now + pace::turn - 1ns, true));
+        EXPECT_TRUE(policy.gives_way(now + pace::turn, true));
+    }
+    EXPECT_FALSE(policy.gives_way(now, true));
+    EXPECT_TRUE(policy.gives_way(now, false));
+}
+
 TEST_F(LeadPolicy, spins_in_vain_grow_rare) {
     int spins = 0;
     for (int wait = 0; wait < 10'000; ++wait) {

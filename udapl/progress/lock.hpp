@@ -22,6 +22,7 @@ public:
     static Lock& held() noexcept { return *held_; }
     /// By this thread.
     bool is_held() const noexcept { return held_ == this || held_->exclusive_; }
+    bool contended() const noexcept { return mutex_.contended(); }
     bool stays_locked() const noexcept { return mutex_.stays_locked(); }
     std::size_t index() const { return index_; }
 

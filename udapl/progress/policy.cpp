@@ -35,6 +35,13 @@ Wake Policy::poller_asks(Time now) {
     return Wake::leader;
 }
 
+bool Policy::gives_way(Time now, bool worked) {
+    if (worked && turn_ends_ == at_once) turn_ends_ = now + pace::turn;
+    if (worked && now < turn_ends_) return false;
+    turn_ends_ = at_once;
+    return true;
+}
+
 Wake Policy::wait_began(Time now) {
     empty_polls_ = 0;
     if (lead_ != Lead::helper) return Wake::nobody;

@@ -28,6 +28,9 @@ constexpr Duration worthwhile_lead = 2ms;
 constexpr unsigned first_refusals = 64;
 constexpr unsigned most_refusals = 1024;
 
+/// A yield forfeits a time slice, so a poller that finds work first has a turn of this length.
+constexpr Duration turn = 100us;
+
 /// A waiter's spin covers a round trip to a peer that has to be woken. Traffic prolongs it, but
 /// cancellation takes effect only in a sleep.
 constexpr Duration spin = 50us;
@@ -107,6 +110,8 @@ public:
         useful_polls_ = 0;
         return poller_asks(now);
     }
+    /// Others want the lock. Returns whether to yield the processor.
+    bool gives_way(Time now, bool worked);
     void found_event() { empty_polls_ = 0; }
 
     // A caller that waits. The one that sleeps on a bell is the leader, and the others follow.
@@ -151,6 +156,7 @@ private:
     Time look_is_near_ = never;
     Time attended_since_;
     Time last_long_post_;
+    Time turn_ends_;
 };
 
 } // namespace dapple

@@ -23,7 +23,8 @@ void Worker::poll() noexcept {
     const Time now = clock_.turn();
     const bool worked = caller_pass(now, Scan::when_due);
     wake(worked ? policy_.polled_with_success(now) : policy_.polled_in_vain(now));
-    lock_.give_way();
+    if (lock_.contended() && policy_.gives_way(now, worked)) [[unlikely]]
+        lock_.yield_after_unlock();
 }
 
 bool Worker::caller_pass(Time now, Scan scan) noexcept {
