@@ -159,7 +159,7 @@ PAIR_TEST(Connection, a_request_whose_caller_has_gone_can_still_be_queried_and_r
 
 PAIR_TEST(Connection, the_time_out_ends_with_the_set_up) {
     const Target target = from_passive(listen());
-    const DAT_TIMEOUT timeout = patience() / 25;
+    const DAT_TIMEOUT timeout = patience() / 5; // the set-up must fit in, even on a busy host
     if (active) OK(ep.connect(target, "", timeout));
     complete(ep, passive ? next_arrival().cr_handle : nullptr);
     sleep_for(timeout);

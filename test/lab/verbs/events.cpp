@@ -51,6 +51,18 @@ PAIR_TEST(Events, a_connect_gets_past_a_port_that_tcp_has_taken) {
     expect_first_word_heard(active);
 }
 
+// Without the change that test/lab/rdma-vm makes, siw drops the listener and may crash the guest.
+PAIR_TEST(Events, a_listener_outlasts_tcp_clients_that_hang_up_at_once) {
+    Target target = from_passive(listen());
+    Target with_port = target.with_port();
+    for (int client = 0; active && client < 100; ++client) {
+        close(dial(*reinterpret_cast<const sockaddr_in*>(with_port.address())));
+    }
+    if (active) OK(ep.connect(target));
+    complete(ep, passive ? next_arrival().cr_handle : nullptr);
+    expect_working(ep);
+}
+
 PAIR_TEST(Events, private_data_keeps_its_size) {
     const Arrival arrival = request(ep, "question");
     if (passive) {
